@@ -60,6 +60,8 @@ class _Loader(yaml.SafeLoader):
         return mapping
 
     def _keep_as_text(self, node: yaml.Node) -> None:
-        for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
-            if isinstance(item, yaml.ScalarNode) and not item.tag.endswith(":null"):
-                item.tag = self.DEFAULT_SCALAR_TAG
+        if isinstance(node, yaml.CollectionNode):
+            for item in node.value:
+                self._keep_as_text(item[1] if isinstance(node, yaml.MappingNode) else item)
+        elif not node.tag.endswith(":null"):
+            node.tag = self.DEFAULT_SCALAR_TAG

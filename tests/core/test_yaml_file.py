@@ -33,9 +33,9 @@ def test_reads_what_windows_saves(read, encoding):
 
 
 def test_named_keys_stay_as_typed(read):
-    text = "task: [007, no, 2026-04-01]\nname:\nother: 007"
-    expected = {"task": ["007", "no", "2026-04-01"], "name": None, "other": 7}
-    assert read(text, as_typed=["task", "name"]) == expected
+    text = "task: [007, no, 2026-04-01]\nname:\nenv: {V: 1.10}\nother: 007"
+    expected = {"task": ["007", "no", "2026-04-01"], "name": None, "env": {"V": "1.10"}, "other": 7}
+    assert read(text, as_typed=["task", "name", "env"]) == expected
 
 
 def test_an_anchor_can_be_merged_and_overridden(read):
