@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import json
 import shlex
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ import msgspec
 from harbor.agents.base import BaseAgent
 from harbor.agents.capabilities import AgentCapabilities
 
-from evalkit import __version__
+from evalkit import __version__, models
 from evalkit.agents import Episode, Limits, ModelSpec, agent_name, find_agent
 from evalkit.agents.clock import Clock
 from evalkit.agents.limits import AgentStopped
@@ -23,7 +22,7 @@ from evalkit.core import EvalkitError, ExecResult, SandboxError, Task, Trajector
 from evalkit.core.calling import call
 from evalkit.core.task import ANSWER_FILE
 from evalkit.harbor.job_config import AgentOptions
-from evalkit.jobs import to_atif
+from evalkit.jobs import Masker, to_atif
 from evalkit.tasks.harbor_config import MAX_SECONDS
 
 OUTPUT_LIMIT = 2**20  # bytes of one command's output; the middle is cut from more
@@ -89,13 +88,16 @@ class EvalkitAgent(BaseAgent):
             returned = call(self.agent, episode)
             if returned is not None:
                 _submit(episode, str(getattr(returned, "output", returned)))
-        except (AgentStopped, TrialError) as error:
-            if error.kind:  # Harbor decides what is graded and retried by the exception's name
-                raise type(error.kind, (RuntimeError,), {})(str(error)) from error
+        except (AgentStopped, Exception) as error:
+            cause = models.provider_error(error) or error  # the agent may have a client of its own
+            if not isinstance(cause, AgentStopped | TrialError):
+                raise
+            if cause.kind:  # by the exception's name, Harbor decides what is retried and which rewards count
+                raise type(cause.kind, (RuntimeError,), {})(str(cause)) from error
 
     def _record(self, episode: Episode, context: Any) -> None:
         trajectory = Trajectory(list(episode.steps), agent=agent_name(self.agent), model=self.model_name)
-        (self.logs_dir / "trajectory.json").write_text(json.dumps(to_atif(trajectory), default=str))
+        (self.logs_dir / "trajectory.json").write_text(Masker().json(to_atif(trajectory)))
         if usage := trajectory.usage:
             context.n_input_tokens, context.n_output_tokens = usage.input_tokens, usage.output_tokens
             context.n_cache_tokens, context.cost_usd = usage.cached_tokens, usage.cost
@@ -158,4 +160,4 @@ class HarborSandbox:
         try:
             return asyncio.run_coroutine_threadsafe(work, self._loop).result()
         except Exception as error:
-            raise SandboxError(f"Harbor's environment failed: {error!r}") from error
+            raise SandboxError(f"Harbor's environment failed: {error!r}", "RuntimeRequestError") from error

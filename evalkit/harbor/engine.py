@@ -1,17 +1,10 @@
 """Hand a run to Harbor, for its installed agents, its registries and its cloud sandboxes."""
 
-import json
-import logging
-import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -21,15 +14,13 @@ from evalkit.core.calling import load
 from evalkit.core.hashing import digest
 from evalkit.core.paths import cache_dir
 from evalkit.harbor.exporting import export
-from evalkit.harbor.job_config import read_yaml
+from evalkit.harbor.job_config import read_job_data
 from evalkit.harbor.job_file import WRAPPER, timestamp
+from evalkit.harbor.process import run_harbor
 from evalkit.harbor.registry import dataset_entry, require_harbor
+from evalkit.jobs import Job, load_job
+from evalkit.jobs.trial_folder import harbor_model
 from evalkit.suites import load_tasks
-
-if TYPE_CHECKING:
-    from evalkit.jobs import Job
-
-logger = logging.getLogger("evalkit")
 
 
 def run_with_harbor(
@@ -51,13 +42,11 @@ def run_with_harbor(
     max_steps: int | None = None,
     max_tokens: int | None = None,
     config: str | Path | None = None,
-) -> "Job":
+) -> Job:
     """Have Harbor run the job, and load it. What is given here overrides the job file `config`.
 
     `agent` is one of Harbor's, one of evalkit's or `module:function`. `sandbox` is one of Harbor's.
     """
-    from evalkit.jobs import load_job
-
     require_harbor("--engine harbor")
     job = _read(config) if config else {}
     tasks = [tasks] if isinstance(tasks, str) else tasks
@@ -73,8 +62,7 @@ def run_with_harbor(
     if agent or not config:
         job["agents"] = [_agent_entry(agent or "react", options)]
     if model:
-        harbors = re.sub(r"^([a-z_]+):", r"\1/", model)
-        job["agents"] = [entry | {"model_name": harbors} for entry in job.get("agents", [{}])]
+        job["agents"] = [entry | {"model_name": harbor_model(model)} for entry in job.get("agents", [{}])]
     if sandbox or "type" not in job.setdefault("environment", {}):
         job["environment"] = job.get("environment", {}) | {"type": _environment_type(sandbox or "auto")}
     if job["environment"]["type"] == "podman":
@@ -83,14 +71,13 @@ def run_with_harbor(
 
     default = Path(job.get("jobs_dir", "jobs"), str(job.get("job_name") or timestamp()))
     path = Path(out or default).expanduser().resolve()
-    _check_out(path)
-    _run_harbor(job | {"jobs_dir": str(path.parent), "job_name": path.name}, path)
+    run_harbor(job | {"jobs_dir": str(path.parent), "job_name": path.name}, path)
     return load_job(path)
 
 
 def _read(config: str | Path) -> dict[str, Any]:
     """Harbor checks the file. Here it only needs the right shape where options override it."""
-    job = read_yaml(config)
+    job = read_job_data(config)
     try:
         msgspec.convert([job.get("agents", []), job.get("environment", {})], tuple[list[dict], dict])
     except msgspec.ValidationError:
@@ -124,17 +111,15 @@ def _agent_entry(agent: str, options: dict[str, Any]) -> dict[str, Any]:
         raise EvalkitError("Harbor runs in a process of its own, so name the agent as module:function.")
     if agent.startswith("scripted-"):
         raise EvalkitError(f"{agent} reads a task's chain, which Harbor's tasks lack.")
-    if ":" in agent:
-        if not isinstance(load(agent), type):
-            return {"import_path": WRAPPER, "kwargs": {"agent": agent, **options}}
-    elif agent in NAMES and agent not in ("oracle", "nop"):
+    harbors_class = ":" in agent and isinstance(load(agent), type)
+    if (":" in agent or agent in NAMES) and not (harbors_class or agent in ("oracle", "nop")):
         return {"import_path": WRAPPER, "kwargs": {"agent": agent, **options}}
     settings = options.pop("model_settings", {})
     if options:
         raise EvalkitError(
             f"{agent} is Harbor's, and takes no {', '.join(options)}. Use a job file's kwargs."
         )
-    return {"import_path" if ":" in agent else "name": agent, "kwargs": settings}
+    return {"import_path" if harbors_class else "name": agent, "kwargs": settings}
 
 
 def _environment_type(sandbox: str) -> str:
@@ -143,36 +128,6 @@ def _environment_type(sandbox: str) -> str:
     if sandbox == "auto":
         return "podman" if shutil.which("podman") and not shutil.which("docker") else "docker"
     return sandbox
-
-
-def _check_out(path: Path) -> None:
-    """On resuming, Harbor deletes every subfolder that holds no result."""
-    harbors_own = (path / "lock.json").exists() and (path / "job.log").exists()
-    if path.exists() and not harbors_own and any(entry.name != "job.log" for entry in path.iterdir()):
-        raise EvalkitError(f"{path} is not empty, and is not a job that Harbor ran. Choose another --out.")
-
-
-def _run_harbor(job: dict[str, Any], path: Path) -> None:
-    logger.info(f"Harbor is running the job {path}")
-    with TemporaryDirectory(prefix="evalkit-") as scratch:
-        file = Path(scratch, "job.json")
-        file.write_text(json.dumps(job, default=str))
-        command = [sys.executable, "-m", "harbor.cli.main", "run", "--config", str(file)]
-        # podman-compose is installed beside this Python, which need not be on the PATH.
-        search = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
-        env = {"HARBOR_TELEMETRY": "0", **os.environ, "PATH": search, "TYPER_STANDARD_TRACEBACK": "1"}
-        # In a session of its own, Harbor is interrupted once, and so finishes removing its containers.
-        process = subprocess.Popen(command, env=env, stderr=subprocess.PIPE, start_new_session=True)
-        try:
-            complaint = process.communicate()[1].decode(errors="replace")
-        except KeyboardInterrupt:
-            process.send_signal(signal.SIGINT)
-            process.communicate()
-            raise
-    if process.returncode:
-        after_traceback = re.split(r"^  File .*\n(?:    .*\n)*", complaint, flags=re.MULTILINE)[-1]
-        cause = after_traceback.strip()[-2000:] or "It printed the cause above."
-        raise EvalkitError(f"Harbor stopped with exit code {process.returncode}. {cause}")
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -54,9 +54,9 @@ def export(
     shared: dict[tuple[Any, ...], Files] = {}
     for task, folder in zip(taskset, folders, strict=True):
         own, kind = own_files(task, settings), (task.environment.mounts, task.judge)
-        if any(root.resolve().is_relative_to(mount.source.resolve()) for mount in task.environment.mounts):
-            raise EvalkitError(f"{root} lies among the files that agents read. Export elsewhere.")
         if kind not in shared:
+            if any(root.resolve().is_relative_to(one.source.resolve()) for one in task.environment.mounts):
+                raise EvalkitError(f"{root} lies among the files that agents read. Export elsewhere.")
             shared[kind] = shared_files(task)
         plan |= {folder / name: content for name, content in (own | shared[kind]).items()}
     if suite and not (root / ".gitignore").exists():
@@ -68,7 +68,7 @@ def export(
             f"Nothing was written, as this would replace {_some(changed)}. "
             "Export to another folder, or pass --overwrite (overwrite=True in Python)."
         )
-    _write(missing | changed)
+    write_files(missing | changed)
     for note in taskset.notes:
         logger.warning(note)
     return folders
@@ -99,7 +99,7 @@ def populate(path: str | Path, *, overwrite: bool = False) -> list[Path]:
     missing, changed = _compare(plan)
     if changed and not overwrite:
         logger.warning(f"Kept as found, though not evalkit's: {_some(changed)}. --overwrite replaces them.")
-    _write(missing | changed if overwrite else missing)
+    write_files(missing | changed if overwrite else missing)
     return populated
 
 
@@ -131,7 +131,7 @@ def _folder_name(task_id: str) -> str:
 
 
 def _gitignore(names: Iterable[str]) -> str:
-    patterns = {re.sub(r"^(environment/[^/]+/).*", r"\1", name) for name in names}
+    patterns = {re.sub(r"^([^/]+/[^/]+/).*", r"\1", name) for name in names}
     lines = ["# The same in every task. `evalkit export --populate .` restores them."]
     return "\n".join([*lines, *(f"*/{pattern}" for pattern in sorted(patterns)), ""])
 
@@ -153,7 +153,7 @@ def _holds(path: Path, content: str | Path) -> bool:
     return path.read_bytes() == content.encode(errors="replace")
 
 
-def _write(plan: Plan) -> None:
+def write_files(plan: Plan) -> None:
     """Each file appears whole. The tasks share one copy of the corpus, by hard links, where the disk can."""
     first_copies: dict[Path, Path] = {}
     for path, content in plan.items():
@@ -164,8 +164,7 @@ def _write(plan: Plan) -> None:
             partial.write_bytes(content.encode(errors="replace"))
         elif not (content in first_copies and _link(first_copies[content], partial)):
             shutil.copyfile(content, partial)
-            if path.parent.name != "tests":  # an edit to one task's verifier must stay in that task
-                first_copies[content] = path
+            first_copies[content] = path
         if path.suffix == ".sh":
             partial.chmod(0o755)
         partial.replace(path)

@@ -11,17 +11,20 @@ from evalkit.tasks.harbor_config import (
     ArtifactTable,
     Megabytes,
     Seconds,
+    Variables,
     artifact_tables,
     plain_host,
-    read_text,
     unknown_keys,
 )
 
-MAX_VALUES = 100_000  # in one file, with its YAML aliases written out
+# To YAML, the version 1.10 is the number 1.1 and the task 007 is 7.
+AS_TYPED = (
+    *("job_name", "jobs_dir", "name", "path", "version", "ref", "git_commit_id", "env"),
+    *("task_names", "exclude_task_names", "extra_instructions", "system_prompt", "command"),
+)
 
 Count = Annotated[int, Meta(ge=1)]
 Factor = Annotated[float, Meta(gt=0, le=10**6)]
-JobVariables = dict[str, str | int | float]
 
 # Harbor writes its defaults out in full. At these values, they ask for nothing that evalkit does not do.
 HARMLESS = {
@@ -74,20 +77,19 @@ class EnvironmentEntry(Phase):
     override_cpus: Factor | None = None
     override_memory_mb: Megabytes | None = None
     override_storage_mb: Megabytes | None = None
-    env: JobVariables | list[str] = {}
-
-    def variables(self) -> dict[str, str]:
-        pairs = self.env.items() if isinstance(self.env, dict) else [one.split("=", 1) for one in self.env]
-        return {name: str(value) for name, value in pairs}
+    env: Variables | list[str] = {}  # the list is the old spelling
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.env, list) and not all("=" in entry for entry in self.env):
             raise ValueError("each entry of env must be NAME=VALUE")
 
+    def variables(self) -> dict[str, str]:
+        return self.env if isinstance(self.env, dict) else dict(entry.split("=", 1) for entry in self.env)
+
 
 class VerifierEntry(Phase):
-    env: JobVariables = {}
+    env: Variables = {}
     override_timeout_sec: Seconds | None = None
     max_timeout_sec: Seconds | None = None
 
@@ -105,7 +107,7 @@ class DatasetEntry(Struct, omit_defaults=True):
     path: str | None = None
     name: str | None = None
     ref: str | None = None
-    version: str | float | None = None  # YAML reads 2.0 as a number
+    version: str | None = None
     repo: str | None = None
     registry_url: str | None = None
     registry_path: str | None = None
@@ -113,9 +115,6 @@ class DatasetEntry(Struct, omit_defaults=True):
     task_names: list[str] | None = None
     exclude_task_names: list[str] | None = None
     n_tasks: Count | None = None
-
-    def __post_init__(self) -> None:
-        self.version = None if self.version is None else str(self.version)
 
 
 class Orchestrator(Struct):
@@ -149,7 +148,7 @@ class JobConfig(Struct):
 
 def read_job_config(path: str | Path) -> tuple[JobConfig, list[str]]:
     """The file, and the names of the keys in it that evalkit does not honour."""
-    data = read_yaml(path)
+    data = read_job_data(path)
     try:
         config = msgspec.convert(data, JobConfig, strict=False)
     except msgspec.ValidationError as error:
@@ -158,28 +157,20 @@ def read_job_config(path: str | Path) -> tuple[JobConfig, list[str]]:
     return config, [name for name, value in others.items() if _asks_for_something(name, value)]
 
 
-def read_yaml(path: str | Path) -> dict[str, Any]:
-    """A job file as data, without the keys that are left empty. JSON is read as YAML."""
-    import yaml
+def read_job_data(path: str | Path) -> dict[str, Any]:
+    """A job file as plain data, without the keys that are left empty. JSON is read as YAML."""
+    from evalkit.core.yaml_file import read_yaml
 
-    try:
-        data = _without_nulls(yaml.safe_load(read_text(Path(path).expanduser())), iter(range(MAX_VALUES)))
-    except (yaml.YAMLError, ValueError) as error:
-        raise EvalkitError(f"{path} is not valid YAML: {error}") from None
-    except RecursionError:
-        raise EvalkitError(f"{path} is nested too deeply.") from None
+    data = without_nulls(read_yaml(Path(path).expanduser(), AS_TYPED))
     if not isinstance(data, dict):
         raise EvalkitError(f"{path} is not a job file, which has keys such as `agents` and `datasets`.")
     return data
 
 
-def _without_nulls(value: Any, allowance: Any) -> Any:
-    if next(allowance, None) is None:
-        raise ValueError(f"it holds more than the limit of {MAX_VALUES:,} values")
+def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        inner = {str(key): _without_nulls(one, allowance) for key, one in value.items()}
-        return {key: one for key, one in inner.items() if one is not None}
-    return [_without_nulls(one, allowance) for one in value] if isinstance(value, list) else value
+        return {str(key): without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [without_nulls(one) for one in value if one is not None] if isinstance(value, list) else value
 
 
 def _asks_for_something(name: str, value: Any) -> bool:

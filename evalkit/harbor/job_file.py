@@ -40,7 +40,7 @@ def read_job_file(path: str | Path, tasks: TaskSet | None = None) -> list[dict[s
     variables, unset = _set_only(config.environment.variables())
     if unset:
         logger.warning(f"{path}: left out of the sandbox, as they are not set here: {', '.join(unset)}.")
-    values = [*variables.values(), *map(str, config.verifier.env.values())]
+    values = [*variables.values(), *config.verifier.env.values()]
     named = sorted({found[1] for value in values if (found := TEMPLATE.fullmatch(value))})
     if named:
         logger.info(f"{path} lets the tasks read your {', '.join(named)}.")
@@ -140,7 +140,7 @@ def _set_only(variables: dict[str, str]) -> tuple[dict[str, str], list[str]]:
 
 def _adjusted(task: Task, config: JobConfig, variables: dict[str, str], extras: list[str]) -> Task:
     given, place, judge = config.environment, task.environment, task.judge
-    builds = given.force_build and place.context and (place.context / "Dockerfile").is_file()
+    builds = given.force_build and place.dockerfile
     place = replace(
         place,
         env={**place.env, **variables},
@@ -155,7 +155,7 @@ def _adjusted(task: Task, config: JobConfig, variables: dict[str, str], extras: 
         hosts = verifier.extra_allowed_hosts
         judge = replace(
             judge,
-            env={**judge.env, **{name: str(value) for name, value in verifier.env.items()}},
+            env={**judge.env, **verifier.env},
             timeout=_limit(judge.timeout, verifier.override_timeout_sec, verifier.max_timeout_sec),
             environment=judge.environment and _wider_for_verifier(judge.environment, hosts),
         )

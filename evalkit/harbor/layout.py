@@ -12,6 +12,7 @@ import msgspec
 from evalkit.core import Environment, EvalkitError, Task
 from evalkit.core.task import ANSWER_FILE
 from evalkit.harbor.cases import CASE_FILE, Case, suite_of
+from evalkit.harbor.job_config import without_nulls
 from evalkit.judges import choose_judges
 from evalkit.judges.keyed import Matcher
 from evalkit.judges.rubric import DEFAULT_RUBRIC
@@ -52,12 +53,13 @@ def own_files(task: Task, settings: Settings) -> Files:
 
 def shared_files(task: Task) -> Files:
     """The corpus and the verifier, which a suite's tasks have in common."""
-    files: Files = {"tests/test.sh": TEST_SCRIPT, "tests/judge.py": _PACKAGE / "harbor" / "verifier.py"}
+    files: Files = {"tests/test.sh": TEST_SCRIPT, "tests/judge.py": _source("harbor/verifier.py")}
     if _is_dabstep(task):
-        files["tests/scoring.py"] = _PACKAGE / "suites" / "dabstep" / "scoring.py"
+        files["tests/scoring.py"] = _source("suites/dabstep/scoring.py")
     else:
-        files["tests/matcher.py"] = _PACKAGE / "judges" / "matcher.py"
-        files["tests/rubric.py"] = _PACKAGE / "judges" / "rubric.py"
+        for module in sorted((_PACKAGE / "judges" / "matcher").glob("*.py")):
+            files[f"tests/matcher/{module.name}"] = _source(module)
+        files["tests/rubric.py"] = _source("judges/rubric.py")
         files["tests/rubric.txt"] = getattr(task.judge, "rubric", None) or DEFAULT_RUBRIC
     for mount in task.environment.mounts:
         for path in filter(Path.is_file, [mount.source, *sorted(mount.source.rglob("*"))]):
@@ -65,6 +67,11 @@ def shared_files(task: Task) -> Files:
                 raise EvalkitError(f"{path} is a link out of the task's files. Put a copy there.")
             files[_in_context(mount.target / path.relative_to(mount.source))] = path
     return files
+
+
+def _source(module: str | Path) -> str:
+    """As text, so that each task gets a copy of its own and an edit to one verifier stays in that task."""
+    return (_PACKAGE / module).read_text("utf-8")
 
 
 def _case(task: Task, settings: Settings) -> Case:
@@ -90,7 +97,7 @@ def _case(task: Task, settings: Settings) -> Case:
 def _task_toml(task: Task, settings: Settings) -> str:
     import tomlkit
 
-    metadata = _without_nulls(json.loads(json.dumps(dict(task.metadata), default=str)))
+    metadata = without_nulls(json.loads(json.dumps(dict(task.metadata), default=str)))  # TOML has no null
     if "difficulty" in metadata:
         metadata.setdefault("source_difficulty", metadata["difficulty"])
     if settings.source or suite_of(task) == "contextbench":  # which would change how it is judged
@@ -130,10 +137,3 @@ def _in_context(target: str | Path) -> str:
 
 def _is_dabstep(task: Task) -> bool:
     return getattr(task.judge, "name", None) == "dabstep"
-
-
-def _without_nulls(value: Any) -> Any:
-    """TOML has no null."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    return [_without_nulls(one) for one in value if one is not None] if isinstance(value, list) else value

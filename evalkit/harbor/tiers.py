@@ -8,7 +8,9 @@ from typing import Any, Literal
 import msgspec
 
 from evalkit.core import EvalkitError
+from evalkit.core.tables import read_text
 from evalkit.harbor.cases import CASE_FILE, read_case
+from evalkit.harbor.exporting import write_files
 from evalkit.harbor.folders import task_folders
 from evalkit.tasks.harbor_config import read_config
 
@@ -52,8 +54,7 @@ def calibrate(*jobs: Any, out: str | Path | None = None, overwrite: bool = False
         path, text = Path(out).expanduser(), json.dumps(calibration, indent=2) + "\n"
         if path.exists() and not overwrite and path.read_bytes() != text.encode():
             raise EvalkitError(f"{out} exists. Name another file, or pass --overwrite.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+        write_files({path: text})
     return calibration
 
 
@@ -71,11 +72,7 @@ def stamp_tiers(path: str | Path, calibration: str | Path) -> list[Path]:
             raise EvalkitError(f"{folder}: {error}") from None
     if not texts:
         raise EvalkitError(f"{calibration} names none of the tasks in {path}, such as {others[0]}.")
-    for folder, text in texts.items():
-        partial = folder / ".evalkit-partial"
-        partial.unlink(missing_ok=True)
-        partial.write_bytes(text.encode())
-        partial.replace(folder / "task.toml")
+    write_files({folder / "task.toml": text for folder, text in texts.items()})
     if others:
         logger.warning(
             f"{len(others)} tasks, such as {others[0]}, are not in {calibration} and are as before."
@@ -88,8 +85,6 @@ def _tier(pass_rate: float) -> str:
 
 
 def _read(path: Path) -> dict[str, Entry]:
-    from evalkit.core.tables import read_text
-
     try:
         return msgspec.json.decode(read_text(path), type=Calibration).tasks
     except (msgspec.DecodeError, RecursionError) as error:

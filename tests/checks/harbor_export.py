@@ -3,7 +3,7 @@
 python -m tests.checks.harbor_export FOLDER
 
 EVALKIT_DATA must hold Context-Bench. DABstep is the tests' stand-in unless EVALKIT_DATA has payments.csv.
-Harbor gets evalkit's agents through the wrapper, so this checks that too.
+Harbor gets evalkit's agents through the wrapper, so this checks that too, against a scripted model.
 """
 
 import json
@@ -18,10 +18,11 @@ from evalkit.sandboxes import prepare
 from tests.support.dabstep import write_dabstep
 from tests.support.engines import BASE_IMAGE
 from tests.support.harbor_tasks import OFFLINE, outcomes
-from tests.support.model_server import ModelServer, call, script
+from tests.support.model_server import ModelServer, Raw, call, script
 
 IMAGE = "localhost/evalkit-test-pandas"
-WORDINGS = ["{key}", "The answer is {key}.", "{key} or Jane Doe", "{lower}\nsecond line", "-{key}", "no idea"]
+WORDINGS = ["{key}", "The answer is {key}.", "no idea", "{lower}\nsecond line", "{key} or Jane Doe", "-{key}"]
+VARIED = "tests.checks.harbor_export:varied"
 
 
 def varied(episode):
@@ -38,7 +39,16 @@ def build_image(folder):
     subprocess.run(["podman", "build", "-q", "-t", IMAGE, folder], check=True)
 
 
-def check(suite, folder):
+def with_harbor(exported, agent, out, **options):
+    """Harbor gives a container five seconds to answer, so on a busy machine a trial may need another try."""
+    config = out.with_suffix(".json")
+    config.parent.mkdir(parents=True, exist_ok=True)
+    config.write_text(json.dumps({"retry": {"max_retries": 3, "include_exceptions": ["RuntimeError"]}}))
+    return run_with_harbor(exported, agent, sandbox="podman", out=out, config=config, **options)
+
+
+def check(suite, folder, agents):
+    """Whether each agent gets the same rewards in all three ways. `agents` maps to numbers of tasks."""
     tasks = ek.load_tasks(suite, limit=len(WORDINGS))
     exported = folder / "tasks"
     ek.export(tasks, exported, image=IMAGE, network="public")
@@ -49,22 +59,53 @@ def check(suite, folder):
     (folder / "answers.json").write_text(json.dumps(answers))
     os.environ["ANSWERS"] = str(folder / "answers.json")
 
-    differences = 0
-    for agent in ("oracle", "nop", "tests.checks.harbor_export:varied", "react"):
+    results = []
+    for agent, limit in agents.items():
         out = folder / agent.rpartition(":")[2]
-        model = "openai:scripted" if agent == "react" else None
-        limit = 2 if agent in ("nop", "react") else None
-        theirs = run_with_harbor(
-            exported, agent, model=model, limit=limit, sandbox="podman", out=out / "harbor"
-        )
-        ek.run(tasks.select(limit=limit), agent, model=model, out=out / "suite")
-        ek.run(ek.load_tasks(exported, limit=limit), agent, model=model, out=out / "export")
+        options = {"limit": limit, "model": "openai:scripted" if agent in ("react", "deepagents") else None}
+        theirs = with_harbor(exported, agent, out / "harbor", **options)
+        ek.run(tasks, agent, out=out / "suite", **options)
+        ek.run(exported, agent, out=out / "export", **options)
         harbor, own, back = (outcomes(out / name) for name in ("harbor", "suite", "export"))
         rewards = [rewards for _, (rewards, _) in sorted(harbor.items())]
         steps = len(theirs.trial(tasks[0].id, 1).trajectory.steps)
-        print(f"RESULT {suite}, {agent}: same={harbor == own == back}, {rewards}, {steps} steps in the first")
-        differences += not harbor == own == back
-    return differences
+        results.append(report(f"{suite}, {agent}: {rewards}, {steps} steps", harbor == own == back))
+    return results
+
+
+def check_outage_and_resume(folder, server):
+    server.respond = script(Raw(400, {"error": {"message": "refused"}}))
+    arguments, options = (
+        (folder / "tasks", "react", folder / "outage"),
+        {"model": "openai:scripted", "limit": 1},
+    )
+    job = with_harbor(*arguments, **options)
+    job.label(job.trials["task"][0], note="The provider refused.")
+    resumed = with_harbor(*arguments, **options)
+    return [
+        report("a provider's refusal leaves the trial errored", job.errored == 1),
+        report(
+            "resuming keeps the trial and its label",
+            resumed.trials.equals(job.trials) and len(resumed.labels),
+        ),
+    ]
+
+
+def report(claim, holds):
+    print(f"RESULT {'ok' if holds else 'FAILED'}: {claim}", flush=True)
+    return bool(holds)
+
+
+def writes(answer):
+    """A model that writes the answer with `react`'s tool or with a Deep Agent's, and reads it back."""
+    shell = script(call("bash", command=f"echo '{answer}' > answer.txt"), "Done.")
+    deep = script(
+        call("write_file", file_path="/app/draft.txt", content=answer),
+        call("execute", command="cp draft.txt answer.txt"),
+        call("read_file", file_path="/app/answer.txt"),
+        "Done.",
+    )
+    return lambda request: (deep if "write_file" in str(request["tools"]) else shell)(request)
 
 
 def main(folder):
@@ -79,12 +120,14 @@ def main(folder):
         command = [*OFFLINE, sys.executable, "-m", "tests.checks.harbor_export", folder]
         return subprocess.run(command, env=os.environ | {"OFFLINE": "1"}).returncode
 
-    first_key = ek.load_tasks("contextbench")[0].answer
-    with ModelServer(script(call("bash", command=f"echo '{first_key}' > answer.txt"), "Done.")) as server:
+    with ModelServer(writes(ek.load_tasks("contextbench")[0].answer)) as server:
         os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="none")
-        differences = check("contextbench", folder / "contextbench")
-        os.environ["EVALKIT_DATA"] = str(data if real else folder / "data")
-        return bool(differences + check("dabstep:dev", folder / "dabstep"))
+        agents = {"oracle": 2, "nop": 1, VARIED: 6, "react": 2, "deepagents": 2}
+        results = check("contextbench", folder / "contextbench", agents)
+        results += check_outage_and_resume(folder / "contextbench", server)
+    os.environ["EVALKIT_DATA"] = str(data if real else folder / "data")
+    results += check("dabstep:dev", folder / "dabstep", {"oracle": 4, "nop": 4, VARIED: 4})
+    return not all(results)
 
 
 if __name__ == "__main__":

@@ -17,10 +17,11 @@ from tests.support.harbor_tasks import CASES, HARBOR_ENV, HARBOR_RUN, outcomes, 
 # Harbor spends seconds of the agent's time on uploading the solution, and one task allows a single second.
 MULTIPLIERS = {1: [name for name in CASES if name != "agent-timeout"], 50: ["agent-timeout"]}
 NEVER_STARTED = ("EnvironmentStartTimeoutError", "RuntimeError", "CancelledError")
+ROUNDS = 4  # of running the trials that never started
 
 
 def harbor(tasks, agent, jobs):
-    for multiplier, names in MULTIPLIERS.items():
+    for multiplier, names in [*MULTIPLIERS.items()] * ROUNDS:
         if left := [name for name in names if name not in finished(jobs / f"x{multiplier}" / agent)]:
             options = ["-p", tasks, "-a", agent, "-e", "podman", "-o", jobs / f"x{multiplier}" / agent]
             options += [f"--timeout-multiplier={multiplier}", *(f"--include-task-name={one}" for one in left)]

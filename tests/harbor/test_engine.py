@@ -1,8 +1,12 @@
-"""Real Harbor runs an evalkit agent on an exported task."""
+"""Real Harbor runs an evalkit agent on an exported task, and does no harm to a job folder."""
 
+import asyncio
+import fcntl
 import os
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -11,6 +15,7 @@ import evalkit as ek
 from evalkit.core import EvalkitError
 from evalkit.harbor import run_with_harbor
 from tests.support.harbor_tasks import OFFLINE, write_task
+from tests.support.made_jobs import INFO, full_trial, outage, write
 
 AGENT = """\
 def agent(episode):
@@ -55,3 +60,79 @@ def test_what_harbor_cannot_do_is_refused_first(tmp_path, monkeypatch, options, 
     (tmp_path / "mine" / "photos").mkdir(parents=True)
     with pytest.raises(EvalkitError, match=message):
         run_with_harbor(**{"source": write_task(tmp_path / "task"), "agent": "nop"} | options)
+
+
+@pytest.mark.usefixtures("harbor_installed")
+def test_resuming_spares_a_foreign_folder_and_a_running_job(tmp_path):
+    job, task = tmp_path / "job", write_task(tmp_path / "task")
+    for name in ("lock.json", "job.log", "task__aB3dE7g/config.json", "reports/mine.html"):
+        (job / name).parent.mkdir(parents=True, exist_ok=True)
+        (job / name).touch()
+    with pytest.raises(EvalkitError, match=r"would delete .*reports"):
+        run_with_harbor(task, "nop", out=job)
+    (job / "reports").rename(tmp_path / "reports")
+
+    other_run = os.open(job, os.O_RDONLY)
+    fcntl.flock(other_run, fcntl.LOCK_EX)
+    with pytest.raises(EvalkitError, match="Another run is writing"):
+        run_with_harbor(task, "nop", out=job)
+    os.close(other_run)
+    assert (job / "task__aB3dE7g").exists()
+
+
+@pytest.mark.usefixtures("harbor_installed")
+def test_harbors_resume_refuses_our_job_and_changes_nothing(tmp_path, monkeypatch):
+    from harbor.cli.jobs import resume
+    from harbor.job import Job
+    from harbor.models.job.config import JobConfig
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in job.path.rglob("*")}
+
+    job = write(tmp_path / "job", [full_trial("a"), outage("b")], replace(INFO, agent="oracle"))
+    job.label("a", label="slip", note="Mine.")
+    ek.report(job, out=job.path / "report.html")
+    before = contents()
+
+    monkeypatch.setattr("harbor.cli.jobs._run_preflight", lambda config: None)  # it only looks for Docker
+    with pytest.raises(ValueError, match="datasets or tasks must be provided"):
+        resume(job.path)
+    assert contents() == before
+
+    # `harbor run` resumes too, when it is given the name of a job that exists.
+    again = JobConfig(jobs_dir=tmp_path, job_name="job", tasks=[{"path": write_task(tmp_path / "a")}])
+    with pytest.raises(FileExistsError, match="different config"):
+        asyncio.run(Job.create(again))
+    assert contents() == before | {job.path / "job.log": b""}
+    assert ek.load_job(job.path).labels["note"].tolist() == ["Mine."]
+
+
+def times_out(episode):
+    import httpx
+    import openai
+
+    episode.say(os.environ["MY_API_KEY"])
+    raise openai.APITimeoutError(httpx.Request("POST", "http://127.0.0.1"))
+
+
+def runs_a_command(episode):
+    episode.bash("true")
+
+
+@pytest.mark.usefixtures("harbor_installed")
+@pytest.mark.parametrize("agent", [times_out, runs_a_command])
+def test_the_wrapper_names_an_outage_so_that_harbor_counts_no_reward(tmp_path, monkeypatch, agent):
+    from harbor.models.trial.error_policy import policy_for
+
+    from evalkit.harbor.agent import EvalkitAgent
+
+    async def lost(*_, **__):
+        raise ConnectionError("the container is gone")
+
+    monkeypatch.setenv("MY_API_KEY", "hunter2-hunter2")
+    wrapper = EvalkitAgent(logs_dir=tmp_path, agent="nop")
+    wrapper.agent = agent
+    with pytest.raises(Exception, match=r"timed out|is gone") as raised:
+        asyncio.run(wrapper.run("Go.", SimpleNamespace(environment_name="t", exec=lost), SimpleNamespace()))
+    assert not policy_for(raised.typename).has_valid_reward
+    assert "hunter2" not in (tmp_path / "trajectory.json").read_text()

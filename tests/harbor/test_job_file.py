@@ -10,6 +10,7 @@ import evalkit as ek
 from evalkit.cli import build
 from evalkit.core import EvalkitError, Network
 from evalkit.harbor import read_job_file
+from evalkit.harbor.job_config import read_job_config
 from tests.support.harbor_tasks import outcomes, passes_if, write_task
 
 OLD = """\
@@ -72,7 +73,7 @@ def test_overrides_reach_the_tasks():
         extra_instructions: [Be brief.]
         artifacts: [/app/out]
         environment: {override_memory_mb: 99}
-        verifier: {override_timeout_sec: 50, max_timeout_sec: 10, env: {A: 1}, extra_allowed_hosts: [a.org]}
+        verifier: {override_timeout_sec: 50, max_timeout_sec: 10, env: {A: '1'}, extra_allowed_hosts: [a.org]}
         agents:
           - import_path: evalkit.harbor.agent:EvalkitAgent
             model_name: openai/gpt-5
@@ -119,7 +120,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
     ("text", "message"),
     [
         ("", "not a job file"),
-        ("agents: [", "not valid YAML"),
+        ("agents: [", "cannot be read as YAML"),
         ("n_attempts: 0", "n_attempts"),
         ("n_attempts: 1", "selects no task"),
         ("environment: {env: [A]}", "NAME=VALUE"),
@@ -151,3 +152,11 @@ def test_a_registry_dataset_is_a_source(tmp_path, git, monkeypatch):
     assert [task.id for task in run["tasks"]] == ["c"]
     with pytest.raises(EvalkitError, match="could not fetch other"):
         ek.load_tasks("harbor:other", registry="registry.json")
+
+
+def test_names_that_yaml_takes_for_numbers_stay_as_typed():
+    write_task(Path("tasks/007"))
+    (run,) = read("job_name: 2026-04-01\ndatasets: [{path: tasks, task_names: [007]}]")
+    assert (run["out"], run["tasks"][0].id) == (Path("jobs/2026-04-01"), "007")
+    Path("job.yaml").write_text("datasets: [{name: mine, version: 1.10}]")
+    assert read_job_config("job.yaml")[0].datasets[0].version == "1.10"
