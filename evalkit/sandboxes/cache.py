@@ -80,9 +80,8 @@ def _idle_days(folder: Path) -> float:
 
 def _remove_entry(folder: Path) -> None:
     facts = about(folder)
-    if (engine := facts.get("engine")) and call(
-        [engine, "images", "--quiet", facts["name"]], "Listing images"
-    ):
+    engine = facts.get("engine")
+    if engine and call([engine, "images", "--quiet", facts["name"]], "Listing images"):
         call([engine, "rmi", facts["name"]], "Removing it")
     # Renamed first, so that half an entry is never taken for a whole one.
     partial = folder.with_suffix(".partial")
@@ -94,9 +93,8 @@ def _remove_orphans(engine: str) -> None:
     """Containers and verifiers' snapshots whose owner, a process on this machine, has gone."""
     for noun in ("container", "image"):
         doing = f"Clearing away {engine}'s leftovers"
-        for name in set(
-            call([engine, noun, "ls", "--all", "--quiet", "--filter", f"label={OWNER}"], doing).split()
-        ):
+        listing = call([engine, noun, "ls", "--all", "--quiet", "--filter", f"label={OWNER}"], doing)
+        for name in set(listing.split()):
             try:
                 [facts] = json.loads(call([engine, noun, "inspect", name], doing))
                 node, _, pid = facts["Config"]["Labels"][OWNER].rpartition(":")

@@ -42,20 +42,13 @@ def diagnose() -> list[tuple[str, bool, str]]:
     details = {
         "bwrap-host": "this machine's programs, read-only",
         "bwrap": "a task's own image, in milliseconds",
+        "slirp4netns": "`public` networks, any protocol",
     }
     problems = {kind: _unavailable(kind) for kind in KINDS}
-    rows = [
-        (kind, not problem, problem or details.get(kind, container)) for kind, problem in problems.items()
-    ]
     if sys.platform == "linux":
-        problem = programs.slirp_problem()
-        detail = (
-            f"`public` networks carry only HTTP(S). {problem}"
-            if problem
-            else "`public` networks, any protocol"
-        )
-        rows.append(("slirp4netns", not problem, detail))
-    return rows
+        missing = programs.slirp_problem()
+        problems["slirp4netns"] = missing and f"`public` networks carry only HTTP(S). {missing}"
+    return [(name, not why, why or details.get(name, container)) for name, why in problems.items()]
 
 
 def _unwise(environment: Environment, kind: str) -> str | None:

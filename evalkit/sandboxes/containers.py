@@ -22,6 +22,7 @@ from evalkit.sandboxes.programs import call, is_podman, owner_label, which
 from evalkit.sandboxes.shell import BASH, SUPERVISOR, Shell
 from evalkit.sandboxes.store import store_dir
 
+RUN = ("run", "--rm", "--interactive", "--log-driver", "none", "--user", "0")
 # The first of each is cgroup v2's, the second v1's.
 MEMORY_LIMIT = ("memory.max", "memory/memory.limit_in_bytes")
 CPU_LIMIT = ("cpu.max", "cpu/cpu.cfs_quota_us")
@@ -110,12 +111,13 @@ class Container(Machine):
 
     def _run(self, options: list[str], setup: str) -> None:
         place = self.environment
-        argv = [self.kind, "run", "--rm", "--interactive", "--name", self.name, *owner_label()]
-        argv += ["--log-driver", "none", "--no-healthcheck", "--user", "0", "--workdir", "/"]
+        argv = [self.kind, *RUN, *owner_label(), "--name", self.name, "--no-healthcheck", "--workdir", "/"]
         argv += ["--pids-limit", str(MAX_PROCESSES), "--security-opt", "label=disable"]
         argv += ["--env", f"SUPERVISOR={SUPERVISOR}", "--entrypoint", BASH[0]]
         if is_podman(self.kind):  # each would bring in something of this machine's, or hide the image's files
             argv += ["--http-proxy=false", "--no-hosts", "--image-volume=ignore"]
+        if "public" in place.network_modes and not uses_engine_network(place, self.kind):
+            argv += ["--cap-drop", "NET_RAW"]  # packets made by hand would get round the sandbox's routes
         if place.memory_mb:
             argv += ["--memory", f"{place.memory_mb}m", "--memory-swap", f"{place.memory_mb}m"]
         if place.cpus:
@@ -161,9 +163,8 @@ class Container(Machine):
         if is_podman(self.kind):
             variables = [f"--env={name}={value}" for name, value in self._image.env.items()]
             return [*variables, "--dns=none", "--rootfs", self._live_root()]
-        snapshot = call(
-            [self.kind, "commit", self.name], "Copying the container's files", timeout=600
-        ).split()[-1]
+        said = call([self.kind, "commit", self.name], "Copying the container's files", timeout=600)
+        snapshot = said.split()[-1]
         self._resources.callback(self._remove_snapshot, snapshot)
         return ["--volumes-from", self.name, snapshot]
 
@@ -179,17 +180,7 @@ class Container(Machine):
     def _sidecar(self) -> list[str]:
         """A `run` of Python that has the engine's network, and may enter this container's as process 1's."""
         image = pulled_default(self.kind, self.environment.build_timeout)
-        argv = [
-            self.kind,
-            "run",
-            "--rm",
-            "--interactive",
-            *owner_label(),
-            "--log-driver",
-            "none",
-            "--user",
-            "0",
-        ]
+        argv = [self.kind, *RUN, *owner_label()]
         argv += ["--pid", self._namespace("pid"), "--cap-add", "SYS_ADMIN", "--cap-add", "SYS_PTRACE"]
         return [*argv, "--entrypoint", "python3", image.id]
 

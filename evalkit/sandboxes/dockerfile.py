@@ -32,7 +32,6 @@ class Recipe:
     folders: list[str] = field(default_factory=list)
     copies: list[Copy] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the instructions that would run something
-    user: str | None = None
 
 
 def read(path: Path) -> str:
@@ -85,14 +84,12 @@ def _follow(recipe: Recipe, arguments: dict[str, str], keyword: str, argument: s
         arguments.update(word.partition("=")[::2] for word in _words(argument, variables) if "=" in word)
     elif keyword == "ENV":
         recipe.env.update(_assignments(argument, variables))
-    elif keyword == "USER":
-        recipe.user = _word(argument, variables)
     elif keyword == "WORKDIR":
         recipe.workdir = _absolute(recipe.workdir, _word(argument, variables))
         recipe.folders.append(recipe.workdir)
     elif keyword in ("COPY", "ADD"):
         recipe.copies.append(_copy(keyword, argument, variables, recipe.workdir))
-    elif keyword not in INERT:
+    elif keyword not in (*INERT, "USER"):  # choice.py refuses any user but root
         raise ValueError(f"{keyword[:40]!r} is not an instruction")
 
 

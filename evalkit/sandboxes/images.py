@@ -117,26 +117,12 @@ def _built(engine: str, key: str, description: str, timeout: float, context: Cal
         logger.info("Building the image of %s", description)
         with TemporaryDirectory() as scratch:
             folder = context(Path(scratch)).absolute()
-            argv = [
-                engine,
-                "build",
-                "--force-rm",
-                "--tag",
-                name,
-                "--file",
-                str(folder / "Dockerfile"),
-                str(folder),
-            ]
+            argv = [engine, "build", "--force-rm", "--tag", name, f"--file={folder}/Dockerfile", str(folder)]
             call(argv, f"Building the image of {description}", timeout, BUILD_FAILED)
 
     image = _found(engine, name, build)
-    entry = {
-        "description": f"{engine} image of {description}",
-        "engine": engine,
-        "name": name,
-        "size": image.size,
-    }
-    stored("images", [engine, name], lambda _: entry)
+    entry = {"engine": engine, "name": name, "size": image.size}
+    stored("images", [engine, name], lambda _: entry | {"description": f"{engine} image of {description}"})
     return image
 
 

@@ -13,7 +13,9 @@ from pathlib import Path
 from evalkit.core import Network, SandboxError
 from evalkit.sandboxes.programs import slirp_problem
 
-NAME_SERVER = "10.0.2.3"  # slirp4netns's
+# A cloud's metadata service hands out credentials at a link-local address. With that whole range as the
+# sandbox's own subnet, no packet for it is routed out: slirp4netns answers ARP only for its own addresses.
+SUBNET, NAME_SERVER = "169.254.0.0/16", "169.254.0.3"
 PROXY = Path(__file__).with_name("proxy.py")
 OWN_NAMES = ("localhost", "127.0.0.1", "::1")
 MAX_REFUSED = 50  # hosts reported for one command
@@ -63,13 +65,8 @@ class Gateway:
 
     def _start_slirp(self, pid: int) -> None:
         ready, theirs = os.pipe()
-        options = [
-            "--configure",
-            "--mtu=65520",
-            "--disable-host-loopback",
-            "--exit-fd=0",
-            f"--ready-fd={theirs}",
-        ]
+        options = ["--configure", "--mtu=65520", f"--cidr={SUBNET}", "--disable-host-loopback"]
+        options += ["--exit-fd=0", f"--ready-fd={theirs}"]
         with open(ready, "rb", buffering=0) as signal:  # noqa: PTH123
             with open(theirs, "wb"):  # noqa: PTH123
                 self._spawn(["slirp4netns", *options, str(pid), "tap0"], theirs)

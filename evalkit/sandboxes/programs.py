@@ -15,6 +15,11 @@ ENGINES = ("podman", "docker")
 BUILD_FAILED = "SandboxBuildFailedError"
 OWNER = "evalkit.owner"
 INSTALL_BWRAP = "`sudo apt install bubblewrap` (or dnf, pacman, or `conda install -c conda-forge bubblewrap`)"
+START_ON_MAC = {"podman": "Run `podman machine init; podman machine start`", "docker": "Run `open -a Docker`"}
+START_ON_LINUX = {
+    "podman": "See `podman info`",
+    "docker": "Run `sudo systemctl start docker`, and join the group docker",
+}
 SETTINGS = Path("/proc/sys")
 # Each is a setting, the value at which it forbids user namespaces, and one at which it does not.
 NAMESPACE_SETTINGS = (
@@ -80,17 +85,9 @@ def overlay_problem() -> str | None:
 
 def bwrap_failure(*options: str) -> str | None:
     """How bubblewrap fails with these options, if it does."""
-    isolation = (
-        "--unshare-user",
-        "--unshare-pid",
-        "--unshare-net",
-        "--dev-bind",
-        "/",
-        "/",
-        "--proc",
-        "/proc",
-    )
-    return _failure("Starting bubblewrap", which("bwrap") or "bwrap", *isolation, *options, "true")
+    namespaces = ("--unshare-user", "--unshare-pid", "--unshare-net")
+    mounts = ("--dev-bind", "/", "/", "--proc", "/proc")
+    return _failure("Starting bubblewrap", which("bwrap") or "bwrap", *namespaces, *mounts, *options, "true")
 
 
 def engine_problem(engine: str) -> str | None:
@@ -101,13 +98,8 @@ def engine_problem(engine: str) -> str | None:
         return f"{engine} is not installed. Run `{'brew' if mac else 'sudo apt'} install {packages[engine]}`."
     if not (failure := _failure(f"`{engine} version`", program, "version")):
         return None
-    fixes = {
-        "podman": "Run `podman machine init; podman machine start`" if mac else "See `podman info`",
-        "docker": "Run `open -a Docker`"
-        if mac
-        else "Run `sudo systemctl start docker`, and join the group docker",
-    }
-    return f"{engine} does not answer ({failure.splitlines()[-1].strip()}). {fixes[engine]}."
+    fix = (START_ON_MAC if mac else START_ON_LINUX)[engine]
+    return f"{engine} does not answer ({failure.splitlines()[-1].strip()}). {fix}."
 
 
 def is_podman(engine: str) -> bool:

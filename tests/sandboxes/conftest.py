@@ -67,14 +67,24 @@ def loopback(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def outside(tmp_path_factory):
-    """A server on a host of the test's own, in a network namespace, which is as public as a test can get."""
-    if lent := os.environ.get(
-        "EVALKIT_TEST_OUTSIDE"
-    ):  # by root, when the tests run again as an ordinary user
+    """A server that is as public as a test can get."""
+    yield from own_host("OUTSIDE", f"198.18.{os.getpid() % 256}", tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def link_local(tmp_path_factory):
+    """A server in the range that metadata services use, at an address that none of them does."""
+    yield from own_host("LINK", f"169.254.{32 + os.getpid() % 128}", tmp_path_factory)
+
+
+def own_host(role, subnet, tmp_path_factory):
+    """A server on a host of the test's own, in a network namespace."""
+    # Root lends its servers when the tests run again as an ordinary user.
+    if lent := os.environ.get(f"EVALKIT_TEST_{role}"):
         host, port = lent.split(":")
         yield host, int(port)
         return
-    name, subnet = f"ek{os.getpid()}", f"198.18.{os.getpid() % 256}"
+    name = f"ek{role[0]}{os.getpid()}"
     if not shutil.which("ip") or subprocess.run(["ip", "netns", "add", name], capture_output=True).returncode:
         pytest.skip("needs root and iproute2, to make a network namespace")
     try:

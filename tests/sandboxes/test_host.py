@@ -92,7 +92,7 @@ def test_the_process_limit_is_set(sandbox):
     assert int(sandbox.exec("ulimit -Hu").output) <= 4096
 
 
-def test_the_contract_as_an_ordinary_user(outside):
+def test_the_contract_as_an_ordinary_user(outside, link_local):
     """As root, this runs the tests again as nobody, who is lent Python and the project under its own home."""
     if os.geteuid() != 0:
         pytest.skip("the other tests already run as an ordinary user")
@@ -115,6 +115,7 @@ def test_the_contract_as_an_ordinary_user(outside):
             "EVALKIT_TEST_SANDBOXES": "bwrap-host",
             "EVALKIT_TEST_NO_SKIP": "1",
             "EVALKIT_TEST_OUTSIDE": f"{outside[0]}:{outside[1]}",
+            "EVALKIT_TEST_LINK": f"{link_local[0]}:{link_local[1]}",
         }
         done = subprocess.run(argv, env=env, cwd=home, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

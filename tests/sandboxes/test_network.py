@@ -1,5 +1,7 @@
 """Network policies, against servers that these tests start."""
 
+import socket
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,6 +54,15 @@ def test_public_excludes_the_users_loopback(start, outside, loopback):
     # The sandbox's router is this machine, and would otherwise lead to its loopback.
     if router := sandbox.exec("awk '$2 == \"00000000\" {print $3}' /proc/net/route").output.strip():
         assert not reaches(sandbox, "direct", ".".join(map(str, bytes.fromhex(router)[::-1])), loopback[1])
+
+
+def test_public_excludes_link_local_addresses(start, kind, link_local):
+    # Docker's own network does have the route. A policy for one phase makes evalkit provide the network.
+    sandbox = start(**{"agent_network" if kind == "docker" else "network": Network("public")})
+    with socket.create_connection(link_local, timeout=20):  # this machine does reach it
+        how = "proxied" if sandbox.gateway.variables else "direct"
+        said = fetch(sandbox, how, *link_local).output
+    assert "No route to host" in said or "403 Forbidden" in said
 
 
 def test_only_the_verifier_gets_a_public_network(start, outside):
