@@ -1,25 +1,136 @@
-"""Runs the benchmarks and prints their table as Markdown."""
+"""Times every feature through the CLI, Python and a notebook, and prints the tables as Markdown."""
 
 import argparse
 import os
+import sys
 import tempfile
-from importlib import import_module
+import time
+import traceback
+from contextlib import chdir
 from pathlib import Path
 
-from tests.speed.harness import DATA, SIZES
+from tests.speed import features, inputs, lab
+from tests.speed.goals import GOALS, number
+from tests.speed.harness import CLI, FEATURES, PYTHON, SURFACES, measure
 
-topics = sorted(file.stem.removeprefix("bench_") for file in Path(__file__).parent.glob("bench_*.py"))
-parser = argparse.ArgumentParser(prog="python -m tests.speed", description=__doc__)
-parser.add_argument("topics", nargs="*", help=f"some of {', '.join(topics)}")
-parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
-arguments = parser.parse_args()
-os.environ.setdefault("EVALKIT_DATA", str(DATA))
-os.environ["HARBOR_TELEMETRY"] = "0"
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+SIZES = ("small", "usual", "large")
+NAMES = list(dict.fromkeys([*FEATURES, "lab", *(goal.feature for goal in GOALS)]))
+LEGEND = """\
+Seconds at the small / usual / large size. "None" marks a surface that the feature does not have, and a
+dash a figure that was not timed. MB is the command's peak memory. A ratio is the peer's time over that of
+the surface named beside it."""
+failures = []
 
-print("| Feature | Through | Size | Seconds | MB | Peer | Peer's seconds | Ratio | Note |")
-print("|---|---|---|--:|--:|---|--:|--:|---|")
-for topic in arguments.topics or topics:
-    with tempfile.TemporaryDirectory() as folder:
-        for row in import_module(f"tests.speed.bench_{topic}").measure(Path(folder), arguments.sizes):
-            print(row.markdown(), flush=True)
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.speed", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"some of: {' '.join(NAMES)}")
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"no feature is named {', '.join(unknown)}")
+    names, began = arguments.names or NAMES, time.perf_counter()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[2])
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), inputs.CLEANUP:
+        os.environ.update(inputs.environment())
+        print_features([FEATURES[name] for name in names if name in FEATURES], arguments.sizes)
+        if "lab" in names:
+            print_lab(arguments.sizes)
+        print_goals([goal for goal in GOALS if goal.feature in names and goal.size in arguments.sizes])
+    print(f"\nThe whole took {(time.perf_counter() - began) / 60:.1f} minutes.")
+    return bool(failures)
+
+
+def print_features(chosen, sizes):
+    print(f"## By feature\n\n{LEGEND}\n")
+    header("Feature", "Sizes", "CLI", "MB", "Python", "Notebook", "Peer")
+    for feature in chosen:
+        began, counts = time.perf_counter(), pick(feature.sizes, sizes)
+        timings = {surface: [] for surface in SURFACES if feature.has(surface)}
+        for size in counts:
+            for surface, found in timings.items():
+                found.append(feature.is_timed(surface, size) and attempt(measure, feature, surface, size))
+        cli, python, notebook = (figures(timings.get(surface), seconds) for surface in SURFACES)
+        memory = figures(timings[CLI], lambda timing: f"{timing.megabytes:.0f}") if CLI in timings else ""
+        amounts = f"{' / '.join(f'{size:,}' for size in counts)} {feature.unit}" if feature.unit else ""
+        row(feature.name, amounts, cli, memory, python, notebook, beside_peer(feature, counts, timings))
+        print(f"{feature.name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
+
+
+def beside_peer(feature, counts, timings):
+    if not (peer := feature.peer):
+        return ""
+    surface = CLI if peer.cli else PYTHON
+    theirs = [size in peer.sizes and attempt(measure, peer, surface, size) for size in counts]
+    ratios = [
+        one and ours and one.seconds / ours.seconds
+        for one, ours in zip(theirs, timings[surface], strict=True)
+    ]
+    return f"{peer.name}: {figures(theirs, seconds)}; {figures(ratios, '{:.1f}x'.format)} {surface}"
+
+
+def print_lab(sizes):
+    print("\n## In JupyterLab\n\nSeconds until Chromium has painted the result.\n")
+    header("Action", "Sizes", "Seconds")
+    trials, steps = pick(features.TRIALS[0], sizes), pick(features.STEPS[0], sizes)
+    found = [attempt(lab.explorer, size) for size in trials]
+    for name in [lab.OPEN, *lab.CLICKS, *lab.SEARCHES]:
+        row(
+            name,
+            f"{figures(trials, '{:,}'.format)} trials",
+            figures([each and each[name] for each in found], number),
+        )
+    found = [attempt(lab.transcript, size) for size in steps]
+    row("Open a transcript", f"{figures(steps, '{:,}'.format)} steps", figures(found, number))
+
+
+def print_goals(goals):
+    print("\n## Against the goals\n")
+    header("Work", "evalkit", "Peer", "Ratio", "Goal", "")
+    for goal in goals:
+        result = attempt(goal.measure)
+        if result is None:
+            row(goal.work, "failed", "", "", goal.target, "")
+        else:
+            verdict = {True: "Met", False: "**Missed**", None: ""}[result.met]
+            row(goal.work, result.ours, result.peer, result.ratio, goal.target, verdict)
+
+
+def pick(counts, sizes):
+    """A feature with one size has it at every size."""
+    return [count for count, name in zip(counts, SIZES, strict=False) if name in sizes or len(counts) == 1]
+
+
+def attempt(function, *arguments):
+    """None if it fails, so that one failure does not lose the other figures."""
+    try:
+        return function(*arguments)
+    except Exception:
+        failures.append(function)
+        traceback.print_exc()
+        return None
+
+
+def seconds(timing):
+    return number(timing.seconds)
+
+
+def figures(values, spell):
+    if values is None:
+        return "None"
+    return " / ".join("failed" if value is None else spell(value) if value else "–" for value in values)
+
+
+def header(*cells):
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
