@@ -72,6 +72,24 @@ def test_a_conversation_that_is_cut_short_fails(tasks, model_server, tmp_path):
     assert job.trial(task.id).verdict.rationale == "Not met: The conversation came to an end."
 
 
+def test_a_user_who_never_hangs_up_runs_out_of_turns(tasks, model_server, tmp_path, monkeypatch):
+    def chatter(episode):
+        while episode.reply("Anything else?"):
+            pass
+
+    monkeypatch.setattr("evalkit.suites.tau2.conversation.MAX_TURNS", 3)
+    job = ek.run(tasks["tau2-airline-0"], chatter, user_model="openai:user", out=tmp_path)
+    assert job.trial("tau2-airline-0").verdict.rationale == "Not met: The conversation came to an end."
+    assert [request["max_completion_tokens"] for request in model_server.requests] == [300] * 3
+
+
+def test_a_user_that_thinks_first_gets_room_for_it(tasks, model_server, tmp_path):
+    model_server.respond = lambda request: "###STOP###" if request["max_completion_tokens"] > 300 else ""
+    job = ek.run(tasks["tau2-airline-0"], lambda e: e.reply("No."), user_model="openai:user", out=tmp_path)
+    assert job.trials.score[0] == 1
+    assert [request["max_completion_tokens"] for request in model_server.requests] == [300, 16_000, 16_000]
+
+
 def test_a_regrade_with_a_judge_model_adds_the_assertions(tasks, model_server, tmp_path):
     task = next(task for task in tasks if task.judge.assertions)
     played(model_server, [], judge=json.dumps({"holds": False, "rationale": "It never said so."}))

@@ -42,19 +42,16 @@ SCENARIO = {
 
 def load(variant: str | None = None) -> TaskSet:
     check_variant("tau2", variant, DOMAINS)
+    domains = [variant] if variant else DOMAINS
+    fetched = fetch(file for file in FILES if file.path.split("/")[1] in domains)
     tasks = []
-    data: dict[str, str] = {}
-    notes: list[str] = []
-    for domain in [variant] if variant else DOMAINS:
-        fetched = fetch(file for file in FILES if f"/{domain}/" in file.path)
-        listed, database, policy = fetched.paths
-        with expected_layout("tau2"):
+    with expected_layout("tau2"):
+        for index, domain in enumerate(domains):
+            listed, database, policy = fetched.paths[3 * index : 3 * index + 3]
             system = SYSTEM + policy.read_text("utf-8")
             for record in json.loads(listed.read_bytes()):
                 tasks.append(_task(record, Case(domain, database, _scenario(record)), system))
-        data |= fetched.data
-        notes += fetched.notes
-    return TaskSet(tasks, data=data, notes=tuple(notes))
+    return TaskSet(tasks, data=fetched.data, notes=fetched.notes)
 
 
 def _scenario(record: dict[str, Any]) -> str:

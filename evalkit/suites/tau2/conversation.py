@@ -9,6 +9,8 @@ from evalkit import models
 from evalkit.core import Stage, Usage, World
 from evalkit.judges.rubric import temperature
 
+MAX_TURNS = 100  # of the user, whose time does not count against the agent's
+MESSAGE_TOKENS, THINKING_TOKENS = 300, 16_000
 GREETING = "Hi! How can I help you today?"
 HANG_UP = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 USER_PROMPT = f"""\
@@ -50,6 +52,7 @@ class Conversation(World):
         self._desk = case.desk()
         self._model = model
         self._messages = [{"role": "system", "content": USER_PROMPT + case.scenario}]
+        self._turns_left, self._token_limit, self._hung_up = MAX_TURNS, MESSAGE_TOKENS, False
         super().__init__(tools_of(self._desk))
 
     def opening(self, instruction: str) -> str:
@@ -57,21 +60,41 @@ class Conversation(World):
 
     def user_turn(self, message: str) -> str | None:
         said = self._hear(message) if self._model else HANG_UP[0]
-        self.finished = any(mark in said for mark in HANG_UP)
+        self._hung_up = any(mark in said for mark in HANG_UP)
+        self.finished = self._hung_up or self._turns_left <= 0
         return None if self.finished else said
 
     def state(self) -> dict[str, Any]:
-        return {"changes": self._desk.db.changes(), "hung_up": self.finished}
+        out_of_turns = self.finished and not self._hung_up
+        return {"changes": self._desk.db.changes(), "hung_up": self._hung_up, "out_of_turns": out_of_turns}
 
     def _hear(self, message: str) -> str:
         # To the user's model, the agent is the other party.
         self._messages.append({"role": "user", "content": message or "(silence)"})
-        reply = models.ask(
-            self._model, self._messages, check=_not_empty, temperature=temperature(str(self._model))
-        )
+        reply = self._ask()
+        if self._token_limit == MESSAGE_TOKENS and _left_no_room(reply):
+            self._token_limit = THINKING_TOKENS
+            reply = self._ask()
         self._messages.append({"role": "assistant", "content": reply.text})
-        self.usage = Usage.total([self.usage, reply.usage])
+        self._turns_left -= 1
         return reply.text
+
+    def _ask(self) -> models.Reply:
+        reply = models.ask(
+            self._model,
+            self._messages,
+            check=_not_empty if self._token_limit == THINKING_TOKENS else None,
+            temperature=temperature(str(self._model)),
+            max_tokens=self._token_limit,
+        )
+        self.usage = Usage.total([self.usage, reply.usage])
+        return reply
+
+
+def _left_no_room(reply: models.Reply) -> bool:
+    """Whether the tokens went on thinking. A model that only rambles fills them with text, and is cut off."""
+    spent = reply.usage.output_tokens >= 0.9 * MESSAGE_TOKENS
+    return not reply.text.strip() or (spent and len(reply.text) < 2 * MESSAGE_TOKENS)
 
 
 def _not_empty(text: str) -> None:

@@ -38,7 +38,7 @@ class Reward:
         trajectory, state = submission.trajectory, submission.state
         rows = self._database_rows(state["changes"])
         wrong = sum(not row["right"] for row in rows)
-        checks = {"The conversation came to an end": state["hung_up"] or not _cut_short(trajectory)}
+        checks = {"The conversation came to an end": not _cut_short(trajectory, state)}
         if self.checks_database:
             checks["The database ends as the reference actions leave it"] = not wrong
         said = [step.action.text.lower().replace(",", "") for step in trajectory.agent_steps]
@@ -76,8 +76,9 @@ class Reward:
         return sorted(rows, key=lambda row: row["right"])
 
 
-def _cut_short(trajectory: Trajectory) -> bool:
-    """Whether a limit or a crash stopped the agent in the middle of its turn."""
-    if not trajectory.agent_steps:
+def _cut_short(trajectory: Trajectory, state: dict[str, Any]) -> bool:
+    """Whether the user ran out of turns, or a limit or a crash stopped the agent in the middle of its own."""
+    if state["hung_up"] or not trajectory.agent_steps:
         return False
-    return trajectory.steps[-1].source == "user" or bool(trajectory.steps[-1].action.tool_calls)
+    last = trajectory.steps[-1]
+    return bool(state.get("out_of_turns") or last.source == "user" or last.action.tool_calls)
