@@ -103,7 +103,7 @@ def _form(node: ast.AST) -> Any:
             return [_form(item) for item in items]
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() | float() as number)):
             return -number
-        case ast.Constant(value=value):
+        case ast.Constant(value=value) if value is not ...:
             return (value,) if isinstance(value, bool) else value  # 8 is 8.0, but 1 is not True
     raise ValueError(f"it holds {ast.unparse(node)[:80]!r}, which is neither a call nor a plain value")
 

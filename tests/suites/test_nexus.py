@@ -1,8 +1,8 @@
+import json
 import re
-from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evalkit as ek
@@ -31,6 +31,7 @@ def test_the_same_calls_in_another_spelling(answer, verdict):
         (KEY.replace("food", "Food"), "at sort_results(places), at get_recommendations(topics)"),
         (KEY.replace("True", "1"), "at sort_results(ascending)"),
         (KEY.replace("True", "True, sort=None"), "at sort_results(sort)"),
+        (KEY.replace("True", "True, sort=..."), "neither a call"),
         (KEY.replace("pi()", "3.14"), "expression 2"),
         (KEY.replace("; pi()", ""), "2 expressions"),
         ("add(1, a=1)", "twice"),
@@ -54,10 +55,58 @@ def test_nothing_is_run(verdict, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@given(st.text() | st.text("fx()[]{},=;*'`-1. \n\0", max_size=30))
-def test_any_text_parses_or_is_refused(text):
-    with suppress(ValueError):
-        assert parse_calls(text) == parse_calls(f" {text} ")
+VALUES = st.integers(-9, 9) | st.booleans() | st.none() | st.text("a'\"\\ é", max_size=3)
+CALLS = st.recursive(
+    VALUES,
+    lambda inner: st.lists(inner, max_size=2) | st.tuples(st.sampled_from(["add", "power"]), inner, inner),
+    max_leaves=6,
+).map(lambda tree: ("subtract", tree, 0))
+
+
+def spelled(tree, by_name):
+    if isinstance(tree, list):
+        return f"[{', '.join(spelled(item, by_name) for item in tree)}]"
+    if not isinstance(tree, tuple):
+        return json.dumps(tree) if by_name and isinstance(tree, str) else repr(tree)
+    a, b = (spelled(argument, by_name) for argument in tree[1:])
+    return f"{tree[0]}(b = {b},\n a={a})" if by_name else f"{tree[0]}({a}, {b})"
+
+
+@given(CALLS, CALLS)
+def test_calls_match_exactly_when_their_trees_do(one, other):
+    key = parse_calls(spelled(one, by_name=False))
+    assert parse_calls(spelled(one, by_name=True)) == key
+    assert (parse_calls(spelled(other, by_name=True)) == key) == (repr(one) == repr(other))
+
+
+PIECES = [
+    "",
+    "...",
+    ", x=...",
+    "*",
+    "**",
+    "-",
+    "(",
+    ")",
+    "[",
+    "{}",
+    ",",
+    ";",
+    "`",
+    "\n",
+    "\0",
+    "1e999",
+    "b''",
+]
+
+
+@settings(max_examples=150)
+@given(st.integers(0, len(KEY)), st.integers(0, 6), st.sampled_from(PIECES) | st.text(max_size=3))
+def test_a_damaged_answer_gets_a_verdict(start, length, piece):
+    answer = KEY[:start] + piece + KEY[start + length :]
+    result = syntax_tree(ek.Submission(TASK, ek.Trajectory(answer=answer)))
+    assert result.score in (0, 1)
+    assert result.score == 0 or all(word in answer for word in ("food", "True", "pi"))
 
 
 @pytest.mark.parametrize(("source", "size"), [("nexus", 9), ("nexus:files", 5)])
