@@ -15,7 +15,8 @@ from evalkit.core.errors import EvalkitError
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES, ".parquet")
 MAX_BYTES = 256 * 2**20
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1000, 20_000_000
 MAX_DEPTH = 50
@@ -29,17 +30,15 @@ def read_table(source: Any, required: Sequence[str] = ()) -> "pd.DataFrame":
     """A CSV, JSON Lines or Parquet file, or a DataFrame, under `column_name`s. CSV cells stay text."""
     import pandas as pd
 
-    if isinstance(source, pd.DataFrame):
-        return source.set_axis(_columns(list(source.columns), required, "The DataFrame"), axis="columns")
-    path = Path(source)
-    if path.suffix.lower() != ".parquet":
-        return pd.DataFrame(list(read_rows(path, required).values()))
-    _check_file(path)
-    try:
-        frame = pd.read_parquet(path)
-    except (ValueError, OSError) as error:
-        raise EvalkitError(f"{path} is not a Parquet file that can be read: {error}") from error
-    return frame.set_axis(_columns(list(frame.columns), required, path), axis="columns")
+    if _is_text(source):
+        return pd.DataFrame(list(read_rows(source, required).values()))
+    frame = source
+    if not isinstance(source, pd.DataFrame):
+        try:
+            frame = pd.read_parquet(_checked(Path(source)))
+        except (ValueError, OSError) as error:
+            raise EvalkitError(f"{source} is not a Parquet file that can be read: {error}") from error
+    return frame.set_axis(_columns(list(frame.columns), required, _origin(source)), axis="columns")
 
 
 def read_rows(source: Any, required: Sequence[str] = (), as_typed: Sequence[str] = ()) -> dict[int, Row]:
@@ -47,15 +46,14 @@ def read_rows(source: Any, required: Sequence[str] = (), as_typed: Sequence[str]
 
     In the columns `as_typed`, a JSON number such as 1.50 is kept as the text that was written.
     """
-    if not isinstance(source, str | Path) or Path(source).suffix.lower() == ".parquet":
-        frame = read_table(source, required).convert_dtypes()  # a gap must not turn 7 into 7.0
-        rows = dict(enumerate(frame.astype(object).where(frame.notna(), None).to_dict("records"), 1))
-    elif Path(source).suffix.lower() in (".jsonl", ".ndjson", ".json"):
+    if not _is_text(source):
+        rows = _frame_rows(read_table(source, required))
+    elif Path(source).suffix.lower() in JSON_SUFFIXES:
         rows = _json_rows(Path(source), required, as_typed)
     else:
         rows = _csv_rows(Path(source), required)
     if not rows:
-        raise EvalkitError(f"{source if isinstance(source, str | Path) else 'The DataFrame'} has no rows.")
+        raise EvalkitError(f"{_origin(source)} has no rows.")
     return rows
 
 
@@ -65,16 +63,13 @@ def column_name(header: Any) -> str:
 
 
 def read_text(path: Path) -> str:
-    _check_file(path)
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        return _checked(path).read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise EvalkitError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8 ('CSV UTF-8').") from error
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise EvalkitError(f"{path}, line {line}: a NUL character. Remove it, or save the file as UTF-8.")
-    return text
+    except OSError as error:
+        raise EvalkitError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def write_table(frame: "pd.DataFrame", path: str | Path) -> Path:
@@ -106,13 +101,22 @@ def _defuse(cell: Any) -> Any:
     return cell
 
 
-def _check_file(path: Path) -> None:
+def _is_text(source: Any) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() != ".parquet"
+
+
+def _origin(source: Any) -> str:
+    return str(source) if isinstance(source, str | Path) else "The DataFrame"
+
+
+def _checked(path: Path) -> Path:
     if not path.is_file():
         raise EvalkitError(f"There is no file {path}.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
         raise EvalkitError(f"{path} is a workbook. Save its sheet as 'CSV UTF-8'.")
     if path.stat().st_size > MAX_BYTES:
         raise EvalkitError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table. Split it.")
+    return path
 
 
 def _columns(headers: Sequence[Any], required: Sequence[str], origin: str | Path) -> list[str]:
@@ -136,28 +140,42 @@ def _limited(rows: Iterator[Any], path: Path, columns: int = 1) -> Iterator[Any]
         raise EvalkitError(f"{path} has more than {most:,} rows, the limit for a table this wide. Split it.")
 
 
+def _frame_rows(frame: "pd.DataFrame") -> dict[int, Row]:
+    frame = frame.convert_dtypes()  # a gap must not turn 7 into 7.0
+    records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    return {  # Parquet's lists arrive as arrays
+        number: {str(name): cell.tolist() if hasattr(cell, "shape") else cell for name, cell in row.items()}
+        for number, row in enumerate(records, 1)
+    }
+
+
 def _csv_rows(path: Path, required: Sequence[str]) -> dict[int, Row]:
     text = read_text(path)
+    if "\0" in text:  # no shell or database would take the cell
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise EvalkitError(f"{path}, line {line}: a NUL character. Remove it, or save the file as UTF-8.")
     csv.field_size_limit(MAX_BYTES)
     delimiter, header_line, header = _find_header(text, required)
     names = _columns(header, required, path)
     while names and not names[-1]:
         names.pop()
-    body = [
-        (line, cells)
+    body = {
+        line: cells
         for line, cells in _limited(_records(text, delimiter, path), path, len(header))
         if line > header_line and cells != header  # files that were joined repeat their header
-    ]
-    width = max(len(header), min((len(cells) for _, cells in body), default=0))  # all may end in a delimiter
+    }
+    width = max(len(header), min(map(len, body.values()), default=0))  # all may end in a delimiter
     rows = {}
-    for line, cells in body:
-        if len(cells) > width or "".join(cells[len(names) :]).strip():
+    for line, cells in body.items():
+        if len(cells) < len(names):
+            cells += [""] * (len(names) - len(cells))
+        elif len(cells) > len(names) and (len(cells) > width or "".join(cells[len(names) :]).strip()):
             raise EvalkitError(
                 f"{path}, line {line}: {len(cells)} cells under {len(names)} column names. "
                 f"Put double quotes around a cell that holds {delimiter!r}, or name the column."
             )
-        cells += [""] * (len(names) - len(cells))
-        rows[line] = {name: cell.strip() for name, cell in zip(names, cells, strict=False) if name}
+        rows[line] = row = dict(zip(names, map(str.strip, cells), strict=False))
+        row.pop("", None)  # a column with no name, such as pandas' index
     return rows
 
 
@@ -198,20 +216,19 @@ def _records(text: str, delimiter: str, path: Path | None = None) -> Iterator[tu
 def _json_rows(path: Path, required: Sequence[str], as_typed: Sequence[str]) -> dict[int, Row]:
     text = read_text(path)
     rows, headers = {}, {}
-    as_text = _json_values(text, path, parse_float=str) if as_typed else None
     for line, value in _limited(_json_values(text, path), path):
         if not isinstance(value, dict):
             raise EvalkitError(f"{path}, line {line}: each row must be a JSON object, in braces.")
         keys = tuple(value)
         if keys not in headers:
             headers[keys] = _columns(keys, (), f"{path}, line {line},")
-        row = dict(zip(headers[keys], value.values(), strict=True))
-        if as_text:
-            typed = zip(row, next(as_text)[1].values(), strict=True)
-            row |= {name: cell for name, cell in typed if name in as_typed}
-        rows[line] = row
+        rows[line] = dict(zip(headers[keys], value.values(), strict=True))
     if rows:
         _columns(list(dict.fromkeys(name for names in headers.values() for name in names)), required, path)
+    if any(isinstance(row.get(name), float | list) for name in as_typed for row in rows.values()):
+        for line, value in _json_values(text, path, parse_float=str):
+            typed = zip(headers[tuple(value)], value.values(), strict=True)
+            rows[line] |= {name: cell for name, cell in typed if name in as_typed}
     return rows
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 from zipfile import BadZipFile
 
 from evalkit.core import EvalkitError
@@ -82,19 +81,11 @@ def cached(path: str) -> Path:
     return cache_dir() / "data" / path
 
 
-def keep(target: Path, data: bytes) -> None:
-    """Put something made from a download into the cache, whole or not at all."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = cached(f".{uuid4().hex}")
-    partial.write_bytes(data)
-    partial.replace(target)
-
-
 def find(file: Pinned) -> Path | None:
     """A usable copy on this machine."""
-    copy = cached(file.path)
     if own := own_copy(file.path):
         return own
+    copy = cached(file.path)
     return copy if copy.is_file() and file.sha256 in (None, path_digest(copy)) else None
 
 
@@ -108,7 +99,6 @@ def download(file: Pinned, quiet: bool = False) -> Path:
     log.log(logging.DEBUG if quiet else logging.INFO, f"{damaged}Downloading {file.path}")
     pooch.get_logger().setLevel(logging.ERROR)
     watched = not quiet and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    target.parent.mkdir(parents=True, exist_ok=True)
     downloader = pooch.HTTPDownloader(progressbar=watched, timeout=TIMEOUT)
     try:
         pooch.retrieve(file.url, file.sha256, target.name, target.parent, downloader=downloader)

@@ -5,12 +5,11 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from difflib import get_close_matches
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
-from evalkit.core import EvalkitError, Task
+from evalkit.core import Chain, EvalkitError, Task
 from evalkit.suites.registry import BUILT_IN, get_suite, suite_names
 from evalkit.tasks import TaskSet
 from evalkit.tasks.table import load_table
@@ -75,12 +74,15 @@ def _load(source: Any, options: dict[str, Any]) -> TaskSet:
         loaded = _call(get_suite(name).load, variant or None, options, f"The suite {name}")
         return replace(loaded, source=source)
     if path.is_dir():
-        return _call(import_module("evalkit.harbor").load_folder, path, options, "A Harbor folder")
+        from evalkit.harbor import load_folder
+
+        return _call(load_folder, path, options, "A Harbor folder")
     if path.exists():
         return _call(_load_table, path, options, "A question table")
     if name == "harbor":
-        load_dataset = import_module("evalkit.harbor").load_registry_dataset
-        return replace(_call(load_dataset, variant, options, "A Harbor dataset"), source=str(source))
+        from evalkit.harbor import load_registry_dataset
+
+        return replace(_call(load_registry_dataset, variant, options, "A Harbor dataset"), source=str(source))
     hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, suite_names(), n=1))
     raise EvalkitError(
         f"{str(source)!r} is no file, folder or suite.{hint} `evalkit suites` lists the suites; "
@@ -99,8 +101,10 @@ def _call(load: Callable[..., TaskSet], what: Any, options: dict[str, Any], kind
 
 
 def _load_table(source: Any, files: str | Path | None = None) -> TaskSet:
-    def parse_hops(*arguments: Any) -> Any:
-        return import_module("evalkit.evidence").parse_hops(*arguments)
+    def parse_hops(*arguments: Any) -> Chain:
+        from evalkit import evidence  # only for a table that has hops
+
+        return evidence.parse_hops(*arguments)
 
     return load_table(source, files, parse_hops)
 

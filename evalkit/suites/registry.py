@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "evalkit.suites"
 
 # Each is a module of this package with a SUITE, imported only when asked for.
-BUILT_IN = {
-    "contextbench": "contextbench",
-    "synthetic": "synthetic",
-    "dabstep": "dabstep",
-    "frames": "frames",
-    "nexus": "nexus",
-    "bfcl": "bfcl",
-    "tau2": "tau2",
-    "terminal-bench": "terminal_bench",
-    "behaviour": "behaviour",
-}
+BUILT_IN = (
+    "contextbench",
+    "synthetic",
+    "dabstep",
+    "frames",
+    "nexus",
+    "bfcl",
+    "tau2",
+    "terminal-bench",
+    "behaviour",
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,8 @@ def suite_names() -> list[str]:
 def get_suite(name: str) -> Suite:
     if name not in BUILT_IN and name not in suite_names():
         raise EvalkitError(f"There is no suite {name!r}. The suites are {', '.join(suite_names())}.")
-    target = f"evalkit.suites.{BUILT_IN[name]}:SUITE" if name in BUILT_IN else _entry_points()[name].value
+    built_in = f"evalkit.suites.{name.replace('-', '_')}:SUITE"
+    target = built_in if name in BUILT_IN else _entry_points()[name].value
     try:
         suite = resolve_name(target)
     except Exception as error:

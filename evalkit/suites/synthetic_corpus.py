@@ -1,13 +1,13 @@
 """A seeded corpus of invented people, laid out as Context-Bench's is."""
 
 import random
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from string import ascii_uppercase
 
 from evalkit.core.hashing import digest
 from evalkit.core.paths import cache_dir
+from evalkit.tasks.cache import keep
 
 PEOPLE = 500
 
@@ -43,19 +43,11 @@ BLOOD_TYPES = _list("A+ A- B+ B- AB+ AB- O+ O-")
 
 
 def corpus_folder(seed: int) -> Path:
-    """The ten files, in a cached folder that is named by their content. Each appears only when whole."""
+    """The ten files, in a cached folder that is named by their content."""
     files = generate(seed)
     folder = cache_dir() / "synthetic" / digest(files)[:16]
-    if all(
-        (folder / name).is_file() and (folder / name).read_bytes() == text.encode()
-        for name, text in files.items()
-    ):
-        return folder
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
-        for name, text in files.items():
-            Path(staging, name).write_text(text)
-            Path(staging, name).replace(folder / name)
+    for name, text in files.items():
+        keep(folder / name, text.encode())
     return folder
 
 

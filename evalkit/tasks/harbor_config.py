@@ -16,10 +16,10 @@ MAX_SECONDS = 10**7
 
 Seconds = Annotated[float, Meta(gt=0, le=MAX_SECONDS)]
 Pause = Annotated[float, Meta(ge=0, le=MAX_SECONDS)]
-Megabytes = Annotated[int, Meta(gt=0)]
+Megabytes = Annotated[int, Meta(gt=0, le=10**9)]
 Variables = dict[Annotated[str, Meta(pattern=r"^[^=\0]+$")], str]
 
-_SIZE = re.compile(r"(\d+(?:\.\d+)?)\s*([GMK])", re.IGNORECASE)
+_SIZE = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([GMK])", re.IGNORECASE)
 _MEGABYTES_IN = {"G": 1024, "M": 1, "K": 1 / 1024}
 _HOST = re.compile(r"(\*\.)?[a-z0-9-]+(\.[a-z0-9-]+)*")
 
@@ -50,7 +50,7 @@ class EnvironmentTable(NetworkTable):
     workdir: str | None = None
     env: Variables = {}
     healthcheck: HealthcheckTable | None = None
-    cpus: Annotated[float, Meta(gt=0)] | None = None
+    cpus: Annotated[float, Meta(gt=0, le=10**6)] | None = None
     memory_mb: Megabytes | None = None
     storage_mb: Megabytes | None = None
     gpus: int = 0
@@ -145,7 +145,7 @@ def read_config(path: Path) -> TaskConfig:
         data = tomllib.loads(read_text(path))
         config = msgspec.convert(data, TaskConfig, strict=False)
         config.metadata = msgspec.to_builtins(config.metadata)  # TOML has dates, and JSON does not
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except (ValueError, msgspec.ValidationError) as error:  # bad TOML, or an integer of thousands of digits
         raise EvalkitError(f"{path.name}: {str(error).replace('`$.', '`')}") from None
     except RecursionError:
         raise EvalkitError(f"{path.name} is nested too deeply") from None
@@ -159,7 +159,9 @@ def read_text(path: Path) -> str:
         raise EvalkitError(f"{path.name} is missing")
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise EvalkitError(f"{path.name} is over the limit of {MAX_TEXT_BYTES // 2**20} MB")
-    return tables.read_text(path).replace("\r\n", "\n")
+    if "\0" in (text := tables.read_text(path)):
+        raise EvalkitError(f"{path.name} holds a NUL character: save it as UTF-8 text")
+    return text.replace("\r\n", "\n")
 
 
 def plain_host(host: str) -> str:

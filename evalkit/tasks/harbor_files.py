@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from evalkit.core import Artifact, EvalkitError, Sandbox
+from evalkit.core.tables import read_text
 
 if TYPE_CHECKING:
     from evalkit.agents.episode import Episode
@@ -56,7 +57,7 @@ def included_files(folder: Path, rules: tuple[tuple[Path, Any], ...] = ()) -> It
     if (folder / IGNORE_FILE).is_file():
         from pathspec import GitIgnoreSpec
 
-        lines = (folder / IGNORE_FILE).read_text(encoding="utf-8-sig").splitlines()
+        lines = read_text(folder / IGNORE_FILE).splitlines()
         rules = ((folder, GitIgnoreSpec.from_lines(lines)), *rules)
     for path in sorted(folder.iterdir()):
         slash = "/" if path.is_dir() else ""

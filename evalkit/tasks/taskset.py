@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING, overload
 
 from evalkit.core import EvalkitError, Task
 from evalkit.core.display import Displayed
+from evalkit.tasks.sampling import stratified_sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,9 +25,13 @@ class TaskSet(Displayed):
     notes: tuple[str, ...] = ()  # what a reader of the score must know
 
     def __post_init__(self) -> None:
-        repeated = [name for name, count in Counter(task.id for task in self.tasks).items() if count > 1]
-        if repeated:
-            raise EvalkitError(f"{self.source}: more than one task has the id {repeated[0]!r}.")
+        if len(self._by_id) < len(self.tasks):
+            [(repeated, _)] = Counter(task.id for task in self.tasks).most_common(1)
+            raise EvalkitError(f"{self.source}: more than one task has the id {repeated!r}.")
+
+    @cached_property
+    def _by_id(self) -> dict[str, Task]:
+        return {task.id: task for task in self.tasks}
 
     def __len__(self) -> int:
         return len(self.tasks)
@@ -42,7 +48,9 @@ class TaskSet(Displayed):
         """A task by its place or id, or a slice of the set."""
         if isinstance(key, slice):
             return replace(self, tasks=self.tasks[key])
-        return self.select(key).tasks[0] if isinstance(key, str) else self.tasks[key]
+        if isinstance(key, str):
+            return self._by_id.get(key) or self.select(key).tasks[0]
+        return self.tasks[key]
 
     def __repr__(self) -> str:
         return f"<TaskSet {self.source}: {len(self)} tasks>"
@@ -51,9 +59,10 @@ class TaskSet(Displayed):
         """The tasks with these ids or globs, in the set's order, cut to the first `limit`."""
         if limit is not None and limit < 1:
             raise EvalkitError(f"The limit must be 1 or more, not {limit}.")
-        known = {task.id for task in self.tasks}
-        chosen = known if ids is None else set()
-        for pattern in [ids] if isinstance(ids, str) else ids or ():
+        if ids is None:
+            return self if limit is None else self[:limit]
+        known, chosen = self._by_id, set()
+        for pattern in map(str, [ids] if isinstance(ids, str | int) else ids):
             found = {pattern} if pattern in known else {name for name in known if fnmatchcase(name, pattern)}
             if not found:
                 hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(pattern, known, n=1))
@@ -63,8 +72,6 @@ class TaskSet(Displayed):
 
     def sample(self, size: int, *, by: str | None = None, seed: int = 42) -> "TaskSet":
         """A seeded sample that keeps the share of each value of the metadata column `by`."""
-        from evalkit.tasks.sampling import stratified_sample
-
         return replace(self, tasks=stratified_sample(self.tasks, size, by, seed))
 
     @property
@@ -72,5 +79,6 @@ class TaskSet(Displayed):
         """One row per task: id, question, key and metadata."""
         import pandas as pd
 
+        # A row's own columns come first, and win over metadata of the same name.
         rows = [{"task": task.id, "question": task.question, "key": task.answer} for task in self.tasks]
         return pd.DataFrame([row | dict(task.metadata) | row for row, task in zip(rows, self, strict=True)])

@@ -1,9 +1,9 @@
 import csv
-from contextlib import suppress
+import json
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evalkit.core import EvalkitError, tables
@@ -108,7 +108,35 @@ def test_any_cells_survive_any_delimiter(tmp_path_factory, rows, delimiter):
     assert [tuple(row.values()) for row in read_rows(path, REQUIRED).values()] == rows
 
 
-@given(st.binary(max_size=30) | st.text('{}[]":,;a1\n\r', max_size=30), st.sampled_from(["f.csv", "f.jsonl"]))
-def test_junk_is_read_or_refused(tmp_path_factory, content, name):
-    with suppress(EvalkitError):
-        assert read_rows(saved(tmp_path_factory.getbasetemp(), content, name))
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(st.lists(st.fixed_dictionaries({"question": JSON, "answer": JSON}), min_size=1, max_size=3))
+def test_any_values_survive_json_lines(tmp_path_factory, rows):
+    text = "\r\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
+    path = saved(tmp_path_factory.getbasetemp(), text, "fuzz.jsonl")
+    assert list(read_rows(path, REQUIRED, as_typed=["answer"]).values()) == rows
+
+
+SOUND = {
+    "f.csv": b'Quiz\nquestion;answer\n"Why; then?";007\nHow?;NA\n',
+    "f.jsonl": b'{"question": "Why?", "answer": 1.50}\n{"question": "How?", "answer": [1e5]}\n',
+    "f.json": b'[{"question": "Why?", "answer": 1.50}, {"question": "How?", "answer": "NA"}]',
+}
+DAMAGE = st.binary(max_size=3) | st.text('{}[]":,;a1\n\r', max_size=4).map(str.encode)
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(list(SOUND)), st.integers(0, 80), st.integers(0, 5), DAMAGE)
+def test_a_damaged_table_is_read_or_its_file_is_named(tmp_path_factory, name, start, length, damage):
+    content = SOUND[name][:start] + damage + SOUND[name][start + length :]
+    try:
+        rows = read_rows(saved(tmp_path_factory.getbasetemp(), content, name), REQUIRED, ["answer"])
+    except EvalkitError as error:
+        assert name in str(error)
+    else:
+        assert set(REQUIRED) <= {column for row in rows.values() for column in row}

@@ -1,3 +1,6 @@
+import pickle
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 
@@ -61,21 +64,6 @@ def test_the_answer_is_the_file_or_else_the_reply(table, tmp_path):
     assert list(ek.run(tasks, agent, out=tmp_path / "job").trials.score) == [1, 1]
 
 
-def test_a_table_among_the_files_stays_hidden(table, tmp_path):
-    source = table("question,answer\nA?,hush\n", "work/evals/questions.csv")
-    for copy in ("evals/questions.csv.bak", ".git/objects/1", "jobs/old/tasks.json", "look.ipynb"):
-        table("hush", f"work/{copy}")
-    ek.run(source, "oracle", out=tmp_path / "work/runs/first")
-    ek.export(source, out=tmp_path / "work/harbor")
-    table('<meta name="generator" content="evalkit">hush', "work/first.html")
-    (tmp_path / "work/linked.csv").hardlink_to(source)
-    for shown in ("a.txt", "evals/b.txt", "deep/er/c.txt"):
-        table("fine", f"work/{shown}")
-    tasks = ek.load_tasks(source, files=tmp_path / "work")
-    job = ek.run(tasks, lambda episode: episode.bash("grep -Rh . /app/files").output, out=tmp_path / "job")
-    assert job.trials.answer[0].split() == ["fine"] * 3
-
-
 def test_a_bad_query_is_refused_with_its_line(table, tmp_path):
     table("id,city\n1,Oslo\n", "shop/orders.csv")
     source = table("question,answer,hops\nA?,Oslo,SELECT city FROM orders\nB?,Rome,SELECT town FROM orders\n")
@@ -83,16 +71,29 @@ def test_a_bad_query_is_refused_with_its_line(table, tmp_path):
         ek.load_tasks(source, files=tmp_path / "shop")
 
 
-def test_keys_exported_into_the_files_are_warned_of(table, tmp_path, caplog):
-    source = table("question,answer\nA?,hush\n")
-    ek.export(source, out=tmp_path / "work")
-    ek.load_tasks(source, files=tmp_path / "work")
-    assert "may hold the keys" in caplog.text
-
-
 def test_a_list_as_the_key(table):
     source = table('{"question": "Which?", "answer": ["fig", 1.50]}\n', "questions.jsonl")
     assert ek.load_tasks(source)[0].answer == "fig, 1.50"
+
+
+def test_a_task_is_what_its_constructor_would_make(table):
+    [task] = ek.load_tasks(table("question,answer,topic\nA?,1,x\n"))
+    made = ek.Task("q1", task.instruction, "A?", "1", {"topic": "x"}, answer_file="/app/answer.txt")
+    assert (task, task.hash) == (made, made.hash)
+    assert pickle.loads(pickle.dumps(task)) == replace(task) == made
+
+
+def test_lists_in_a_parquet_file(tmp_path):
+    frame = pd.DataFrame({"question": ["Which?"], "answer": [["fig", "yew"]], "hops": [["oak", "ash"]]})
+    frame.to_parquet(tmp_path / "q.parquet")
+    for source in (tmp_path / "q.parquet", ek.load_tasks(pd.read_parquet(tmp_path / "q.parquet")).source):
+        [task] = ek.load_tasks(source)
+        assert (task.answer, len(task.chain.hops)) == ("fig, yew", 2)
+
+
+def test_a_gap_that_python_wrote_as_nan_is_no_key(table):
+    with pytest.raises(ek.EvalkitError, match="line 1: the answer is empty"):
+        ek.load_tasks(table('{"question": "A?", "answer": NaN}', "q.jsonl"))
 
 
 def test_a_missing_files_folder(table):

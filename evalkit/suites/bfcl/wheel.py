@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.core.hashing import path_digest
-from evalkit.suites.downloads import Pinned, cached, keep
+from evalkit.suites.downloads import Pinned, cached
+from evalkit.tasks.cache import keep
 
 _NAME = "bfcl_eval-2025.8.6.2-py3-none-any.whl"
 WHEEL = Pinned(
@@ -31,9 +32,7 @@ def simulators(wheel: zipfile.ZipFile) -> Path:
     folder = cached(f"bfcl/simulators-{path_digest(Path(str(wheel.filename)))[:12]}")
     for name in wheel.namelist():
         if name.startswith(SIMULATORS) and ".." not in name:
-            source, copy = wheel.read(name), folder / name
-            if not copy.is_file() or copy.read_bytes() != source:
-                keep(copy, source)
+            keep(folder / name, wheel.read(name))
     return folder
 
 

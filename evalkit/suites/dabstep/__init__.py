@@ -11,7 +11,7 @@ from evalkit.core.tables import read_rows
 from evalkit.core.task import ANSWER_FILE
 from evalkit.suites.dabstep import answers, scoring
 from evalkit.suites.dabstep.answers import Key, pinned
-from evalkit.suites.downloads import DataUnreachable, expected_layout, fetch, own_copy
+from evalkit.suites.downloads import DataUnreachable, Pinned, expected_layout, fetch, own_copy
 from evalkit.suites.registry import Suite, check_variant
 from evalkit.tasks import TaskSet
 
@@ -75,8 +75,7 @@ class DabstepJudge:
 
 def load(variant: str | None = None, answers_file: str | Path | None = None) -> TaskSet:
     check_variant("dabstep", variant, ["dev", "parity", "all"])
-    wanted = [pinned(f"data/tasks/{'dev' if variant == 'dev' else 'all'}.jsonl")]
-    fetched = fetch(wanted + [pinned(f"data/context/{name}", sha256) for name, sha256 in CONTEXT.items()])
+    fetched = fetch(_files("dev" if variant == "dev" else "all"))
     questions, *context = fetched.paths
     mounts = tuple(Mount(file, f"{DATA}/{file.name}") for file in context)
     environment = Environment(mounts=mounts, packages=("pandas",))
@@ -107,6 +106,11 @@ def load(variant: str | None = None, answers_file: str | Path | None = None) -> 
 def template(question: str) -> str:
     """The question with its merchant, month, amounts and other particulars blanked out."""
     return _SLOTS.sub("_", question)
+
+
+def _files(*splits: str) -> tuple[Pinned, ...]:
+    context = (pinned(f"data/context/{name}", sha256) for name, sha256 in CONTEXT.items())
+    return (*(pinned(f"data/tasks/{split}.jsonl") for split in splits), *context)
 
 
 def _keys(variant: str | None, questions: Path, file: str | Path | None) -> tuple[dict[str, Key], str]:
@@ -159,9 +163,5 @@ SUITE = Suite(
     judge="The official scorer's rules, with a strict verdict beside them",
     differences="The makers' keys are private, so ours come from accepted leaderboard submissions or from "
     "--answers-file. The agent has a shell, and the first line of its answer file is judged.",
-    files=(
-        pinned("data/tasks/all.jsonl"),
-        pinned("data/tasks/dev.jsonl"),
-        *(pinned(f"data/context/{name}", sha256) for name, sha256 in CONTEXT.items()),
-    ),
+    files=_files("all", "dev"),
 )

@@ -15,6 +15,7 @@ from evalkit.core.hashing import digest
 from evalkit.core.tables import read_rows, read_text
 from evalkit.suites import downloads
 from evalkit.suites.dabstep.scoring import first_line, strict
+from evalkit.tasks.cache import keep
 
 DATASET, REVISION = "adyen/DABstep", "9cef9a2976ccce4d306bf220604597788b090d43"
 SCORES = "data/task_scores"
@@ -69,7 +70,7 @@ def from_leaderboard() -> dict[str, Key]:
     edition = digest([(str(file), file.stat().st_mtime_ns) for file in files]) if own else REVISION
     kept = downloads.cached(f"dabstep/keys-{edition[:16]}.json")
     if not kept.is_file():
-        downloads.keep(kept, json.dumps(recover(files if own else _download_scores())).encode())
+        keep(kept, json.dumps(recover(files if own else _download_scores())).encode())
     with downloads.expected_layout("dabstep"):
         return {task_id: Key(*key) for task_id, key in json.loads(kept.read_bytes()).items()}
 
