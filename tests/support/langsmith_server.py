@@ -9,8 +9,9 @@ import re
 import threading
 import uuid
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from tests.support.loopback import JsonHandler, LoopbackServer
 
 KEY = "lsv2_test"
 TENANT = "00000000-0000-4000-8000-000000000001"
@@ -21,32 +22,17 @@ class Refusal(Exception):
         self.status, self.detail, self.headers = status, detail, headers or {}
 
 
-class LangSmithServer(ThreadingHTTPServer):
+class LangSmithServer(LoopbackServer):
     """Set `before` to a function of (method, path) that may raise Refusal. Runs that fail `keeps` vanish."""
 
-    request_queue_size = 64
-
     def __init__(self, page=1000):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.env = {"LANGSMITH_ENDPOINT": self.url, "LANGSMITH_API_KEY": KEY}
         self.datasets, self.examples, self.projects, self.runs, self.feedback = {}, {}, {}, {}, {}
-        self.requests = []
         self.before = lambda method, path: None
         self.keeps = lambda run: True
         self.page = page
         self.lock = threading.Lock()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request, client_address):
-        pass  # killed clients hang up, as the tests intend
 
     @property
     def writes(self):
@@ -223,14 +209,11 @@ def _multipart(data, boundary):
     return body
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(JsonHandler):
     def handle_request(self):
         url = urlsplit(self.path)
         path = url.path.removeprefix("/api/v1")
-        data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        data = self.body()
         boundary = self.headers.get_boundary()
         status, headers = 200, {}
         try:
@@ -245,17 +228,6 @@ class _Handler(BaseHTTPRequestHandler):
                 reply = json.dumps(self.server.answer(self.command, path, parse_qs(url.query), body))
         except Refusal as refusal:
             status, headers, reply = refusal.status, refusal.headers, json.dumps({"detail": refusal.detail})
-        self.send_response(status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(reply),
-            **headers,
-        }.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(reply.encode())
+        self.reply(status, reply, headers)
 
     do_GET = do_POST = do_PATCH = handle_request
-
-    def log_message(self, *_):
-        pass

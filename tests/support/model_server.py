@@ -1,10 +1,10 @@
 """A loopback stand-in for a paid OpenAI-compatible service, to be called through the real client."""
 
 import json
-import threading
 import uuid
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.loopback import JsonHandler, LoopbackServer
 
 
 @dataclass
@@ -32,52 +32,24 @@ def script(*replies):
     return respond
 
 
-class ModelServer(ThreadingHTTPServer):
+class ModelServer(LoopbackServer):
     """Set `respond` to a function from the request's JSON to text, a message (see `call`) or a `Raw`."""
 
-    request_queue_size = 256
-
     def __init__(self, respond=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler, "/v1")
         self.respond = respond or script("ok")
-        self.requests = []
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def handle_error(self, request, client_address):
-        pass  # clients that are killed or time out hang up, as the tests intend
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(JsonHandler):
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request = json.loads(self.body())
         self.server.requests.append(request)
         reply = self.server.respond(request)
         if not isinstance(reply, Raw):
             reply = Raw(200, _completion(request, reply))
-        body = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
-        self.send_response(reply.status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(body),
-            **reply.headers,
-        }.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        self.reply(
+            reply.status, reply.body if isinstance(reply.body, str) else json.dumps(reply.body), reply.headers
+        )
 
 
 def _completion(request, reply):
