@@ -69,9 +69,9 @@ def add_examples(service: Service, dataset_id: Any, tasks: Iterable[TaskRecord])
         example = outgoing(_example(task), mask) | {"id": ids[task.id]}
         if not found:
             new.append(example)
-        elif "task_hash" in (found.metadata or {}) and (old := record_of(found)) != (
-            now := _record(**example)
-        ):
+            continue
+        old, now = record_of(found), _record(**example)
+        if "task_hash" in (found.metadata or {}) and old != now:  # someone else's example is left as it is
             if (old.question, old.key) != (now.question, now.key):
                 del ids[task.id]
             # An update has the older name for this field, and drops the newer one in silence.
@@ -122,18 +122,16 @@ def _record(id: Any, inputs: Any, reference_outputs: Any, metadata: Any) -> Task
 def dataset_rows(name: str) -> list[dict[str, Any]]:
     """A dataset as the rows of a table of questions."""
     with connect() as service:
-        if not (dataset := service.find_dataset(name)):
-            raise EvalkitError(f"LangSmith has no dataset named {name!r} in this workspace.")
-        tasks = sorted(
-            map(record_of, service.client.list_examples(dataset_id=dataset.id)), key=lambda t: t.id
-        )
+        examples = service.client.list_examples(dataset_id=service.dataset(name).id)
+        tasks = sorted(map(record_of, examples), key=lambda task: task.id)
     if not tasks:
         raise EvalkitError(f"The dataset {name!r} has no examples.")
-    rows = [{"id": task.id, "question": task.question, "answer": task.key} for task in tasks]
-    return [
-        row | {name: cell(value) for name, value in task.metadata.items()} | row
-        for row, task in zip(rows, tasks, strict=True)
-    ]
+    return [_row(task) for task in tasks]
+
+
+def _row(task: TaskRecord) -> dict[str, Any]:
+    row = {"id": task.id, "question": task.question, "answer": task.key}
+    return row | {name: cell(value) for name, value in task.metadata.items() if name not in row}
 
 
 def pull_dataset(name: str, **options: Any) -> TaskSet:

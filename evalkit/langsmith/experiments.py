@@ -27,8 +27,7 @@ log = logging.getLogger("evalkit")
 def create_experiment(dataset: str, name: str | None = None) -> dict[str, Any]:
     """An empty experiment on a dataset, for traces that something else will send."""
     with connect() as service:
-        if not (found := service.find_dataset(dataset)):
-            raise EvalkitError(f"LangSmith has no dataset named {dataset!r}. Make it with create-dataset.")
+        found = service.dataset(dataset)
         name = name or f"{dataset}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         if service.find_project(name):
             raise EvalkitError(f"LangSmith already has an experiment {name!r}. Choose another name.")

@@ -1,11 +1,14 @@
 """Scores as feedback on runs."""
 
+import math
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+
+from langsmith.utils import LangSmithConflictError
 
 from evalkit.core import Trial
 from evalkit.jobs import load_job
@@ -16,7 +19,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 REWARD = "harbor_reward"
-PLACES = 4  # the SDK rounds scores to this many
 POSTS_AT_ONCE = 8
 
 Feedback = dict[str, Any]
@@ -39,6 +41,10 @@ def feedback_for(trial: Trial, has_key: bool) -> list[Feedback]:
     return items
 
 
+def same_score(one: float, other: float) -> bool:
+    return abs(one - other) < 1e-4  # the SDK rounds scores to four places
+
+
 def addressed(item: Feedback, run: Run) -> Feedback:
     """The id follows from the run and the key, so that the service itself refuses a second copy."""
     feedback_id = str(uuid.uuid5(uuid.UUID(run["id"]), item["key"]))
@@ -46,8 +52,6 @@ def addressed(item: Feedback, run: Run) -> Feedback:
 
 
 def post(service: Service, project: Any, items: Sequence[Feedback]) -> None:
-    from langsmith.utils import LangSmithConflictError
-
     def post_one(item: Feedback) -> None:
         with suppress(LangSmithConflictError):
             # Extended retention is the dearer tier, and such feedback is queued and can fail in silence.
@@ -66,23 +70,20 @@ def add_feedback(job: Any, project: str, dry_run: bool = False) -> "pd.DataFrame
         found = service.project(project)
         roots = defaultdict(list)
         for run in service.runs(found, "NAME", "METADATA", is_root=True):
-            metadata = metadata_of(run)
-            roots[
-                str(metadata.get("trial_name") or metadata.get("harbor_trial_name") or run.get("name"))
-            ].append(run)
+            roots[_trial_name(run)].append(run)
         run_ids = [run["id"] for name in trials["trial"] for run in roots[name]]
         given = {str(one.run_id): one for one in service.feedback(run_ids, REWARD)}
 
         statuses, new = [], []
-        for name, score, errored in zip(
-            trials["trial"], trials["score"], trials["score"].isna(), strict=True
-        ):
-            if errored or len(roots[name]) != 1:
-                statuses.append("errored" if errored else "several runs" if roots[name] else "no run")
+        for name, score in zip(trials["trial"], trials["score"], strict=True):
+            if math.isnan(score):
+                statuses.append("errored")
+            elif len(roots[name]) != 1:
+                statuses.append("several runs" if roots[name] else "no run")
             elif (old := given.get(roots[name][0]["id"])) is None:
                 statuses.append("would post" if dry_run else "posted")
                 new.append(addressed({"key": REWARD, "score": score}, roots[name][0]))
-            elif old.score is not None and abs(old.score - score) < 10**-PLACES:
+            elif old.score is not None and same_score(old.score, score):
                 statuses.append("unchanged")
             else:
                 statuses.append("would update" if dry_run else "updated")
@@ -91,3 +92,8 @@ def add_feedback(job: Any, project: str, dry_run: bool = False) -> "pd.DataFrame
         if not dry_run:
             post(service, found, new)
     return trials.assign(status=statuses)
+
+
+def _trial_name(root: Run) -> str:
+    metadata = metadata_of(root)
+    return str(metadata.get("trial_name") or metadata.get("harbor_trial_name") or root.get("name"))

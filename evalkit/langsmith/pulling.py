@@ -1,6 +1,7 @@
 """A LangSmith experiment as a job, whoever made it."""
 
 import logging
+import math
 from collections import ChainMap, Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,19 +17,18 @@ from evalkit.jobs import Job, JobWriter, TaskRecord, load_job
 from evalkit.jobs.results import aware
 from evalkit.langsmith.content import ANSWER_FIELDS, QUESTION_FIELDS, main_text
 from evalkit.langsmith.datasets import record_of
-from evalkit.langsmith.feedback import PLACES, REWARD
+from evalkit.langsmith.feedback import REWARD, same_score
 from evalkit.langsmith.service import Run, connect, metadata_of
 from evalkit.langsmith.traces import ours_in, to_steps
 
 SCORE_KEYS = (REWARD, "reward", "correctness", "correct", "score", "accuracy", "pass")
-# fmt: off
 _FIELDS = (
-    "NAME", "RUN_TYPE", "START_TIME", "END_TIME", "ERROR", "METADATA", "INPUTS", "OUTPUTS", "DOTTED_ORDER",
-    "REFERENCE_EXAMPLE_ID", "PROMPT_TOKENS", "COMPLETION_TOKENS", "TOTAL_COST",
+    *("NAME", "RUN_TYPE", "START_TIME", "END_TIME", "ERROR", "METADATA", "INPUTS", "OUTPUTS", "DOTTED_ORDER"),
+    *("REFERENCE_EXAMPLE_ID", "PROMPT_TOKENS", "COMPLETION_TOKENS", "TOTAL_COST"),
 )
-# fmt: on
 _ID_LENGTH = 36
 
+Place = tuple[str, int]  # task and attempt
 Scores = Mapping[str, Sequence[Any]]  # one run's feedback, by key
 
 
@@ -48,10 +48,10 @@ def pull(experiment: str, out: str | Path, key: str | None = None) -> Job:
         listed = service.client.list_examples(dataset_id=dataset) if dataset else ()
         examples = {str(example.id): record_of(example) for example in listed}
     ours = project.metadata.get("evalkit")
-    key = _score_key(key or (REWARD if ours else None), scores.values(), experiment, bool(ours and not key))
+    key = REWARD if ours and not key else _score_key(key, scores.values(), experiment)
 
     tasks: dict[str, TaskRecord] = {}
-    trials: dict[tuple[str, int], Trial] = {}
+    trials: dict[Place, Trial] = {}
     counts: Counter[str] = Counter()
     for root in sorted(roots, key=lambda run: str(metadata_of(run).get("started_at") or run["dotted_order"])):
         task = examples.get(root.get("reference_example_id") or "") or _task_of(root)
@@ -62,14 +62,24 @@ def pull(experiment: str, out: str | Path, key: str | None = None) -> Job:
         trials[trial.task, trial.attempt] = _scored(trial, scores[root["id"]], key)  # the latest try counts
 
     info = msgspec.convert(ours, RunInfo) if ours else _info(project, key)
-    info = replace(info, attempts=max(attempt for _, attempt in trials))
-    with JobWriter(out, info, tasks.values(), planned=len(trials)) as writer:
-        stored = load_job(out).trials
-        known = set(zip(stored["task"], stored["attempt"], strict=True))
-        for place, trial in trials.items():
-            if place not in writer.done and (trial.verdict or place not in known):
-                writer.add(trial)
+    _write(out, replace(info, attempts=max(attempt for _, attempt in trials)), tasks.values(), trials)
     return load_job(out)
+
+
+def _write(out: str | Path, info: RunInfo, tasks: Iterable[TaskRecord], trials: dict[Place, Trial]) -> None:
+    """Add what an earlier pull into the same folder lacks. A job's scores never change."""
+    with JobWriter(out, info, tasks, planned=len(trials)) as writer:
+        stored = load_job(out).trials.set_index(["task", "attempt"])["score"].to_dict()
+        for place, trial in trials.items():
+            if place not in writer.done and (trial.verdict or place not in stored):
+                writer.add(trial)
+    for (task, attempt), trial in trials.items():
+        then = stored.get((task, attempt), math.nan)
+        if not math.isnan(then) and (trial.score is None or not same_score(then, trial.score)):
+            raise EvalkitError(
+                f"{out} keeps the score {then:g} for {task}, and LangSmith now has {trial.score}. "
+                "Pull into a new folder."
+            )
 
 
 def _tree(runs: Iterable[Run]) -> dict[str, list[Run]]:
@@ -80,9 +90,9 @@ def _tree(runs: Iterable[Run]) -> dict[str, list[Run]]:
     return children
 
 
-def _score_key(wanted: str | None, scores: Iterable[Scores], experiment: str, may_lack: bool) -> str:
+def _score_key(wanted: str | None, scores: Iterable[Scores], experiment: str) -> str:
     keys = sorted({key for one in scores for key in one})
-    if wanted and (wanted in keys or may_lack):
+    if wanted and wanted in keys:
         return wanted
     usual = [key for key in SCORE_KEYS if key in keys] or (keys if len(keys) == 1 else [])
     if usual and not wanted:
@@ -146,7 +156,7 @@ def _scored(trial: Trial, scores: Scores, key: str) -> Trial:
             trial, verdict=None, fault=fault or Fault("NoReward", f"The run has no {key!r} feedback.")
         )
     score = means.pop(key)
-    if trial.verdict and abs(trial.verdict.score - score) < 10**-PLACES:
+    if trial.verdict and same_score(trial.verdict.score, score):
         return trial
     rewards = {name: mean for name, mean in means.items() if name not in ("agent_steps", "tool_calls")}
     verdict = Verdict(score, "\n".join(one.comment for one in scores[key] if one.comment), rewards)

@@ -5,9 +5,13 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
+
+import requests
+from langsmith import APIError, AuthenticationError, Client, Langsmith
+from langsmith.utils import LangSmithAuthError, LangSmithError, LangSmithNotFoundError
 
 from evalkit.core import EvalkitError
 
@@ -26,8 +30,6 @@ class Service:
         key, workspace = _setting("API_KEY"), _setting("WORKSPACE_ID")
         if not key:
             raise EvalkitError("LangSmith needs a key. Set LANGSMITH_API_KEY.")
-        from langsmith import Client, Langsmith
-
         self.refusals: list[Exception] = []  # ingest reports them here, and does not raise
         self.client = Client(
             api_url=_setting("ENDPOINT"),
@@ -42,12 +44,19 @@ class Service:
         self._queries = Langsmith(api_key=key, tenant_id=workspace, base_url=host, max_retries=4)
 
     def find_dataset(self, name: str) -> Any:
-        with _none_if_missing():
+        with suppress(LangSmithNotFoundError):
             return self.client.read_dataset(dataset_name=name)
 
     def find_project(self, name: str) -> Any:
-        with _none_if_missing():
+        with suppress(LangSmithNotFoundError):
             return self.client.read_project(project_name=name)
+
+    def dataset(self, name: str) -> Any:
+        if dataset := self.find_dataset(name):
+            return dataset
+        raise EvalkitError(
+            f"LangSmith has no dataset named {name!r} in this workspace. create-dataset makes one."
+        )
 
     def project(self, name: str) -> Any:
         if project := self.find_project(name):
@@ -86,25 +95,17 @@ def connect() -> Iterator[Service]:
 @contextmanager
 def explained(service: Service) -> Iterator[None]:
     """The SDK's errors as one message, in place of the tracebacks that it logs."""
-    import langsmith
-    import requests
-
     log = logging.getLogger("langsmith.client")
     level = log.level
     log.setLevel(logging.CRITICAL)
     try:
         yield
-    except (langsmith.utils.LangSmithAuthError, langsmith.AuthenticationError) as error:
+    except (LangSmithAuthError, AuthenticationError) as error:
         raise EvalkitError(
             f"LangSmith at {service.client.api_url} refused the key. Check LANGSMITH_API_KEY, "
             "LANGSMITH_ENDPOINT for another region, and LANGSMITH_WORKSPACE_ID for an organisation's key."
         ) from error
-    except (
-        langsmith.utils.LangSmithError,
-        langsmith.APIError,
-        requests.RequestException,
-        json.JSONDecodeError,
-    ) as error:
+    except (LangSmithError, APIError, requests.RequestException, json.JSONDecodeError) as error:
         raise Unavailable(
             f"LangSmith at {service.client.api_url} failed: {brief(error)} Run the same command to resume."
         ) from error
@@ -119,16 +120,6 @@ def brief(error: BaseException) -> str:
 
 def metadata_of(run: Run) -> dict[str, Any]:
     return run.get("metadata") or {}
-
-
-@contextmanager
-def _none_if_missing() -> Iterator[None]:
-    from langsmith.utils import LangSmithNotFoundError
-
-    try:
-        yield
-    except LangSmithNotFoundError:
-        return
 
 
 def _setting(name: str) -> str | None:

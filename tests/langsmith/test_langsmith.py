@@ -288,3 +288,15 @@ def test_an_outage_neither_blocks_nor_breaks_a_run(server, caplog):
     with langsmith.live_tracer("job", INFO, tasks("a")) as on_trial:
         on_trial(trial())
     assert "Tracing is off" in caplog.text
+
+
+def test_pulling_again_never_passes_an_old_score_for_a_corrected_one(server, job, tmp_path):
+    name = langsmith.push(job)["name"]
+    langsmith.pull(name, tmp_path / "copy")
+    for one in server.feedback.values():
+        if (one["key"], one.get("score")) == ("harbor_reward", 1):
+            one["score"] = 0
+    with pytest.raises(EvalkitError, match="score 1 for c, and LangSmith now has 0"):
+        langsmith.pull(name, tmp_path / "copy")
+    assert not ek.load_job(tmp_path / "copy").stopped
+    assert langsmith.pull(name, tmp_path / "new").scores["c"] == [0]
