@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import pytest
@@ -14,9 +14,7 @@ from evalkit.pytest_plugin import state, tracing
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "model": {"help": "The model under test, as provider:name."},
-    "agent": {
-        "help": "What the eval_agent fixture gives: a built-in name or module:function (default: react)."
-    },
+    "agent": {"help": "The eval_agent fixture: a built-in name or module:function (default: react)."},
     "judge_model": {"help": "The model for llm_judge assertions that name none."},
     "attempts": {"type": int, "help": "Run each test this many times."},
     "eval_category": {"action": "append", "help": "Run only the evals of this category. Repeatable."},
@@ -34,10 +32,9 @@ def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Gen
     for name, settings in OPTIONS.items():
         flag = f"--{name.replace('_', '-')}"
         if given & {flag, "-h", "--help"}:
+            group = parser.getgroup("evalkit")
             with suppress(argparse.ArgumentError, ValueError):
-                parser.getgroup("evalkit").addoption(
-                    flag, dest=f"evalkit_{name}", metavar=name.upper(), **settings
-                )
+                group.addoption(flag, dest=f"evalkit_{name}", metavar=name.upper(), **settings)
     return result
 
 
@@ -94,7 +91,7 @@ def _imports_evalkit(module: ModuleType | None) -> bool:
     for value in list(vars(module).values()) if module else ():
         if type(value) is ModuleType and value.__name__.partition(".")[0] == "evalkit":
             return True
-        if type(value) in (type, type(category_of)) and str(value.__module__).startswith("evalkit."):
+        if type(value) in (type, FunctionType) and str(value.__module__).startswith("evalkit."):
             return True
     return False
 
@@ -109,19 +106,14 @@ def _refuse(config: pytest.Config, items: list[pytest.Item], message: str) -> No
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
-    attempt = item.callspec.params.get("eval_attempt") if hasattr(item, "callspec") else None
-    name = (
-        re.sub(rf"\[attempt{attempt}\]$|-attempt{attempt}(?=\]$)", "", item.nodeid)
-        if attempt
-        else item.nodeid
-    )
-    traced = bool(item.get_closest_marker("langsmith")) and item.config.pluginmanager.hasplugin(
-        "langsmith_plugin"
-    )
-    outer, state.current = (
-        state.current,
-        state.RunningTest(name, attempt or 1, item.config.stash[_options], traced),
-    )
+    attempt = item.callspec.params.get("eval_attempt", 1) if hasattr(item, "callspec") else 1
+    options = item.config.stash[_options]
+    name = item.nodeid
+    if options.attempts > 1:
+        name = re.sub(rf"\[attempt{attempt}\]$|-attempt{attempt}(?=\]$)", "", name)
+    traced = item.get_closest_marker("langsmith") and item.config.pluginmanager.hasplugin("langsmith_plugin")
+    outer = state.current  # a test may run pytest itself
+    state.current = state.RunningTest(name, attempt, options, bool(traced))
     try:
         return (yield)
     finally:
@@ -176,6 +168,8 @@ class _Results:
         if self._recorder:
             stopped = session.shouldfail or session.shouldstop or exitstatus == pytest.ExitCode.INTERRUPTED
             self._recorder.finish("pytest stopped before its last test." if stopped else None)
+            if self._recorder.problem:
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._recorder:

@@ -8,18 +8,9 @@ from pathlib import Path
 
 from evalkit import models
 from evalkit.agents.episode import now
-from evalkit.core import (
-    EvalkitError,
-    JudgeError,
-    RunInfo,
-    Task,
-    Trajectory,
-    Trial,
-    TrialError,
-    Usage,
-    Verdict,
-)
-from evalkit.jobs import JobWriter
+from evalkit.core import EvalkitError, JudgeError, RunInfo, Task, Trajectory, Trial, TrialError, Verdict
+from evalkit.core.trajectory import Usage
+from evalkit.jobs import JobWriter, TaskRecord
 from evalkit.judges import TrajectoryScorer
 from evalkit.pytest_plugin import summary
 from evalkit.pytest_plugin.state import Options, RunningTest
@@ -31,7 +22,7 @@ SUMMARY = "evals_summary.json"
 
 def as_trial(
     test: RunningTest, category: str | None, error: BaseException | None, failed_check: bool
-) -> tuple[Task, Trial]:
+) -> tuple[TaskRecord, Trial]:
     """The test's runs as one trial. It has full marks only if the test's own asserts held too."""
     if test.runs:
         task, trial = test.runs[0][0], _joined([trial for _, trial in test.runs])
@@ -39,23 +30,19 @@ def as_trial(
         task = Task(test.id, test.id)
         nothing = Trajectory(model=test.options.model and models.model_name(test.options.model))
         trial = Trial(test.id, test.attempt, nothing, Verdict(1.0), started_at=now(), finished_at=now())
-    if len(test.runs) > 1:
-        task = replace(task, id=test.id)
-    trial = replace(trial, task=task.id)
-    labels = {"category": category, "agent": trial.trajectory.agent}
-    metadata = {**task.metadata, **{name: value for name, value in labels.items() if value}}
-    task = replace(task, metadata=metadata, judge=None, world=None, solution=None)  # these may not pickle
+    if error and trial.verdict:
+        cause = models.provider_error(error) or error
+        if isinstance(cause, TrialError | EvalkitError) or not (failed_check or test.runs):
+            fault = fault_of(cause, "judge" if isinstance(cause, JudgeError) else None)
+            trial = replace(trial, verdict=None, fault=fault)
+        elif trial.verdict.score >= 1:
+            reason = f"The test failed with {type(error).__name__}: {error}"
+            trial = replace(trial, verdict=replace(trial.verdict, score=0.0, rationale=reason))
 
-    if error is None or trial.verdict is None:
-        return task, trial
-    cause = models.provider_error(error) or error
-    if isinstance(cause, TrialError | EvalkitError) or not (failed_check or test.runs):
-        origin = "judge" if isinstance(cause, JudgeError) else None
-        return task, replace(trial, verdict=None, fault=fault_of(cause, origin))  # type: ignore[arg-type]
-    if trial.verdict.score < 1:
-        return task, trial
-    reason = f"The test failed with {type(error).__name__}: {error}"
-    return task, replace(trial, verdict=replace(trial.verdict, score=0.0, rationale=reason))
+    name = test.id if len(test.runs) > 1 else task.id
+    labels = {"category": category, "agent": trial.trajectory.agent}
+    metadata = {**task.metadata, **{label: value for label, value in labels.items() if value}}
+    return replace(TaskRecord.of(task), id=name, metadata=metadata), replace(trial, task=name)
 
 
 def _joined(trials: list[Trial]) -> Trial:
@@ -78,7 +65,8 @@ def _joined(trials: list[Trial]) -> Trial:
     )
 
 
-def pack(test: str, task: Task, trial: Trial) -> str:
+def pack(test: str, task: TaskRecord, trial: Trial) -> str:
+    """As text, which xdist can carry from a worker to the `Recorder`."""
     return base64.b64encode(pickle.dumps((test, task, trial))).decode()
 
 
@@ -88,9 +76,8 @@ class Recorder:
     def __init__(self, options: Options, folder: Path) -> None:
         self.problem: str | None = None
         self._options = options
-        self._name = Path(
-            options.eval_out or new_job_path("pytest", options.model or options.agent or "evals")
-        )
+        subject = options.model or options.agent or "evals"
+        self._name = Path(options.eval_out or new_job_path("pytest", subject))
         self._path = folder / self._name.expanduser()
         self._writer: JobWriter | None = None
         self._tests: dict[str, str] = {}  # each task, and the test that it belongs to
@@ -116,21 +103,24 @@ class Recorder:
 
     def finish(self, stopped: str | None) -> None:
         if self._writer and not self.problem:
-            (self._path / SUMMARY).write_text(json.dumps(summary.reports(self._rows), indent=2) + "\n")
-            self._writer.finish(stopped)
+            try:
+                self._writer.finish(stopped)
+                (self._path / SUMMARY).write_text(json.dumps(summary.reports(self._rows), indent=2) + "\n")
+            except (EvalkitError, OSError) as error:
+                self.problem = f"The job {self._name} could not be finished: {error}"
 
     def lines(self) -> list[str]:
         return [*summary.lines(self._rows), self.problem or f"Open it with: evalkit report {self._name}"]
 
     def _info(self, trial: Trial) -> RunInfo:
         options = self._options
+        judging = {"judge_model": options.judge_model} if options.judge_model else {}
         return RunInfo(
             source="pytest",
             agent=options.agent or "pytest",
             model=models.model_name(options.model) if options.model else None,
             scripted=trial.extra.get("scripted", False),
-            settings=options.model_settings
-            | ({"judge_model": options.judge_model} if options.judge_model else {}),
+            settings=options.model_settings | judging,
             judges=(TrajectoryScorer.name,),
             attempts=options.attempts,
         )

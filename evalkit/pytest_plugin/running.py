@@ -82,9 +82,8 @@ def _raise_unless_passed(trial: Trial) -> None:
     fault, verdict = trial.fault, trial.verdict
     if verdict is None:
         assert fault
-        raise _ERRORS.get(fault.origin or "", TrialError)(
-            fault.traceback or fault.message, fault.kind, fault.fatal
-        )
+        error = _ERRORS.get(fault.origin or "", TrialError)
+        raise error(fault.traceback or fault.message, fault.kind, fault.fatal)
     # A job would judge a crashed agent on what it left. A test should show the crash.
     crashed = fault and fault.traceback
     if verdict.score < 1 or crashed:

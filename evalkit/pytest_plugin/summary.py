@@ -8,7 +8,8 @@ from typing import Any
 
 from evalkit import __version__
 from evalkit.agents.episode import now
-from evalkit.core import Task, Trial
+from evalkit.core import Trial
+from evalkit.jobs import TaskRecord
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Row:
     efficiency: list[dict[str, Any]]
 
     @staticmethod
-    def of(task: Task, trial: Trial) -> "Row":
+    def of(task: TaskRecord, trial: Trial) -> "Row":
         model = trial.trajectory.model or "unknown"
         if trial.extra.get("scripted"):
             model = f"{trial.trajectory.agent} (scripted)"

@@ -73,7 +73,7 @@ def test_overrides_reach_the_tasks():
         extra_instructions: [Be brief.]
         artifacts: [/app/out]
         environment: {override_memory_mb: 99}
-        verifier: {override_timeout_sec: 50, max_timeout_sec: 10, env: {A: '1'}, extra_allowed_hosts: [a.org]}
+        verifier: {override_timeout_sec: 50, max_timeout_sec: 10, env: {A: 007}, extra_allowed_hosts: [a.org]}
         agents:
           - import_path: evalkit.harbor.agent:EvalkitAgent
             model_name: openai/gpt-5
@@ -88,7 +88,7 @@ def test_overrides_reach_the_tasks():
         80,
         60,
     )
-    assert (task.environment.memory_mb, task.judge.env) == (99, {"A": "1"})
+    assert (task.environment.memory_mb, task.judge.env) == (99, {"A": "007"})
     assert task.environment.verifier_network == Network("allowlist", ("a.org",))
     assert task.instruction.endswith("\n\nBe brief.")
     assert task.artifacts[-1].source == "/app/out"

@@ -138,6 +138,17 @@ def test_a_killed_run_keeps_its_finished_trials(project, tmp_path):
     assert ek.load_job(tmp_path / "job").trials["score"].tolist() == [1]
 
 
+def test_a_summary_that_cannot_be_written_is_named(project, tmp_path):
+    evals = """
+        def test_a(): run_agent(lambda episode: "three", "Count", scorer=THREE)
+        def test_b(): os.mkdir("job/evals_summary.json")
+    """
+    done = project(evals, "--eval-out=job")
+    assert "The job job could not be finished" in done.stdout and "Traceback" not in done.stdout
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert ek.load_job(tmp_path / "job").trials["score"].tolist() == [1]
+
+
 def test_other_projects_pay_nothing_and_keep_their_own_options(project, tmp_path):
     (tmp_path / "conftest.py").write_text(
         "def pytest_addoption(parser): parser.addoption('--model', type=int)"
