@@ -1,10 +1,14 @@
 """Commands that make things to look at: report, radar and init."""
 
+import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+
+from evalkit.core.errors import EvalkitError
 
 app = typer.Typer()
 
@@ -29,21 +33,26 @@ def report(
     """Write one HTML file that opens anywhere, with no network."""
     from evalkit import reports
     from evalkit.cli import EXIT_ERRORED
-    from evalkit.core import EvalkitError
 
+    # Where this is installed, jsonschema spends 1.5 s importing it, for a format that no notebook has.
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     if recipe is None:
-        parameters = dict(map(_parameter, parameter or ()))
-        options: dict[str, Any] = {
-            "task": task,
-            "template": template,
-            "keep_notebook": keep_notebook,
-            "tables": tables,
-        }
-        typer.echo(reports.report(*jobs or (), out=out, parameters=parameters, **options))
+        path = reports.report(
+            *jobs or (),
+            out=out,
+            task=task,
+            template=template,
+            parameters=dict(map(_parameter, parameter or ())),
+            keep_notebook=keep_notebook,
+            tables=tables,
+        )
+        typer.echo(path)
         return
     if jobs or task or template or parameter or keep_notebook or tables:
         raise EvalkitError("A recipe names its own jobs and options. Give only --out with --recipe.")
-    index, built = reports.build_recipe(recipe, out)
+    from evalkit.reports.recipes import build_recipe
+
+    index, built = build_recipe(recipe, out)
     failed = [entry for entry in built if entry.error]
     for entry in failed:
         typer.echo(f"{entry.name} was not built: {entry.error}", err=True)
@@ -81,10 +90,6 @@ def init(folder: Annotated[Path, Argument(help="Where to put them.")] = Path("no
 
 def _parameter(assignment: str) -> tuple[str, Any]:
     """A value is JSON where it reads back as typed, so `3` is a number and `007` or `1e5` stays text."""
-    import json
-
-    from evalkit.core import EvalkitError
-
     name, equals, text = assignment.partition("=")
     if not equals:
         raise EvalkitError(f"A parameter is NAME=VALUE, and {assignment!r} has no '='.")

@@ -7,23 +7,13 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-import nbformat
-import pandas as pd
-
 from evalkit.core import EvalkitError
 from evalkit.core.paths import bundled
-from evalkit.core.tables import write_table
 from evalkit.jobs import Job, Masker
 from evalkit.jobs.pooling import Part
-from evalkit.reports import notebook
-from evalkit.reports.drilldowns import pack
-from evalkit.reports.page import notebook_html, write_page
-from evalkit.reports.provenance import provenance, rebuild_command
-from evalkit.stats import compare, leaderboard, summarize, task_table
-from evalkit.views.case import Casebook
-from evalkit.views.tables import load_jobs, whole_jobs
 
 TEMPLATES = ("explore", "drilldown", "compare", "leaderboard", "audit")
+SECRET_NAMES = ("api_key", "apikey", "secret", "password", "token")
 
 
 def report(
@@ -40,43 +30,63 @@ def report(
     `template` is a notebook of your own, or the name of a built-in one, and `parameters` are set in it.
     `keep_notebook` saves the executed notebook beside it, and `tables` ("csv" or "parquet") its tables.
     """
-    given = whole_jobs(jobs)
-    parts = load_jobs(given) if given or not template else []
+    from evalkit.reports.kernel import started_kernel
+
     parameters, task = dict(parameters or {}), None if task is None else str(task)
-    source = _template(
-        template or ("drilldown" if task else {1: "explore", 2: "compare"}.get(len(parts), "leaderboard"))
-    )
-    title = _title(parts, task) or source.stem
-    path = Path(out).expanduser() if out else Path("reports", f"{_slug(title)}.html")
-    _check(path, source, parts, task, parameters, tables, keep_notebook)
+    _check_parameters(parameters)
+    if tables not in (None, "csv", "parquet"):
+        raise EvalkitError(f"Tables are written as csv or parquet, not {tables!r}.")
 
-    paths = [job.path for job in given if job.path and not isinstance(job, Part)]
-    on_disk = len(paths) == len(given)
-    inputs = _job_parameters(source, [str(path) for path in paths] if on_disk else given)
-    written = parameters | ({"task": task} if task else {}) | (inputs if on_disk else {})
-    # The kernel runs the notebook while this process draws the drill-downs.
-    cancelled = Event()
-    with ThreadPoolExecutor(1) as pool:
-        packing = pool.submit(pack, [] if task else parts, cancelled) if on_disk else None
-        try:
-            executed = notebook.execute(source, written, {} if on_disk else inputs)
-            pages, left_out = packing.result() if packing else pack([] if task else parts, cancelled)
-        finally:
-            cancelled.set()
+    with started_kernel() as kernel:
+        # These take about as long to import as the kernel takes to start.
+        import nbformat
 
-    named = template if template in TEMPLATES else template and source
-    command = rebuild_command(
-        paths if on_disk else None, {"task": task, "template": named, "out": path}, parameters
-    )
-    facts = ({"task": task} if task else {}) | parameters
-    write_page(
-        path, title, notebook_html(executed) + provenance(parts, source, command, facts, left_out), pages
-    )
+        from evalkit.reports import drilldowns, notebook, page, provenance
+        from evalkit.views.case import Casebook
+        from evalkit.views.tables import load_jobs, whole_jobs
+        from evalkit.views.text import shareable
+
+        given = whole_jobs(jobs)
+        parts = load_jobs(given) if given or not template else []
+        source = _template(template or _usual_template(len(parts), task))
+        title = shareable(_title(parts, task) or source.stem)
+        path = Path(out).expanduser() if out else Path("reports", f"{_slug(title)}.html")
+        _check_path(path, parts, source if keep_notebook else None)
+        if task:
+            Casebook(parts).places(task)
+        facts = ({"task": task} if task else {}) | parameters
+        paths = _paths(given)
+        prepared = notebook.prepare(source, facts, given if paths is None else paths, kernel.folder)
+
+        # The kernel runs the notebook while this process draws the drill-downs.
+        cancelled = Event()
+        with ThreadPoolExecutor(1) as pool:
+            packing = pool.submit(drilldowns.pack, [] if task else parts, cancelled)
+            try:
+                executed = notebook.execute(prepared, source.name, kernel)
+                pages, left_out = packing.result()
+            finally:
+                cancelled.set()
+
+    options = {"task": task, "template": template if template in (None, *TEMPLATES) else source, "out": path}
+    command = provenance.rebuild_command(paths, options, parameters)
+    body = page.notebook_html(executed) + provenance.provenance(parts, source, command, facts, left_out)
+    page.write_page(path, title, body, pages)
     if keep_notebook:
         nbformat.write(executed, path.with_suffix(".ipynb"))
-    if tables:
+    if tables and parts:
         _write_tables(parts, path, tables)
     return path
+
+
+def _paths(jobs: Sequence[Job]) -> list[Path] | None:
+    """None where a job cannot be loaded again from its path."""
+    paths = [job.path for job in jobs if job.path and not isinstance(job, Part)]
+    return paths if len(paths) == len(jobs) else None
+
+
+def _usual_template(jobs: int, task: str | None) -> str:
+    return "drilldown" if task else {1: "explore", 2: "compare"}.get(jobs, "leaderboard")
 
 
 def _template(template: str | Path) -> Path:
@@ -98,16 +108,7 @@ def _slug(title: str) -> str:
     return "-".join("".join(c if c.isalnum() or c in "_-" else " " for c in title).split())[:120] or "report"
 
 
-def _check(
-    path: Path,
-    source: Path,
-    jobs: Sequence[Job],
-    task: str | None,
-    parameters: Mapping[str, Any],
-    tables: str | None,
-    keep_notebook: bool,
-) -> None:
-    """Refuse what would fail or do harm, before a kernel is started."""
+def _check_path(path: Path, jobs: Sequence[Job], kept: Path | None) -> None:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         better = path.with_suffix(".html") if path.suffix and not path.is_dir() else path / "report.html"
         raise EvalkitError(f"A report is one HTML file, so {path} will not do. Try {better}.")
@@ -116,12 +117,11 @@ def _check(
             raise EvalkitError(
                 f"Harbor's resume deletes folders inside a job. Write the report outside {job.name}."
             )
-    if keep_notebook and path.with_suffix(".ipynb").resolve() == source.resolve():
-        raise EvalkitError(f"The executed notebook would overwrite {source}. Give the report another name.")
-    if tables not in (None, "csv", "parquet"):
-        raise EvalkitError(f"Tables are written as csv or parquet, not {tables!r}.")
-    if task is not None:
-        Casebook(jobs).places(task)
+    if kept and path.with_suffix(".ipynb").resolve() == kept.resolve():
+        raise EvalkitError(f"The executed notebook would overwrite {kept}. Give the report another name.")
+
+
+def _check_parameters(parameters: Mapping[str, Any]) -> None:
     for name, value in parameters.items():
         try:
             spelled = json.dumps(value)
@@ -129,47 +129,37 @@ def _check(
             raise EvalkitError(
                 f"The parameter {name!r} must be text, a number, a list or a mapping."
             ) from None
-        if _holds_secret(name, value, spelled):
+        named_secret = isinstance(value, str) and name.lower().endswith(SECRET_NAMES)
+        if named_secret or Masker().text(spelled).count("[masked") > spelled.count("[masked"):
             raise EvalkitError(
                 f"The parameter {name!r} looks like a secret, and parameters are written into the notebook "
                 "and the report. Have the notebook read it from an environment variable."
             )
 
 
-def _holds_secret(name: str, value: Any, spelled: str) -> bool:
-    named_so = name.lower().endswith(("api_key", "apikey", "secret", "password", "token")) and isinstance(
-        value, str
-    )
-    return named_so or Masker().text(spelled).count("[masked") > spelled.count("[masked")
-
-
-def _job_parameters(source: Path, jobs: Sequence[Any]) -> dict[str, Any]:
-    """A notebook takes its jobs as `jobs`, or as `job`."""
-    if not jobs:
-        return {}
-    if "jobs" in notebook.declared(notebook.read(source)):
-        return {"jobs": list(jobs)}
-    return {"job": jobs[0] if len(jobs) == 1 else list(jobs)}
-
-
 def _write_tables(jobs: Sequence[Job], report: Path, suffix: str) -> None:
-    def stacked(table_of: Any) -> pd.DataFrame:
-        return pd.concat([table_of(job).assign(job=job.name) for job in jobs], ignore_index=True)
+    import pandas as pd
 
-    makers = {
-        "summary": summarize,
-        "tasks": task_table,
-        "trials": lambda job: job.trials,
-        "labels": lambda job: job.labels,
+    from evalkit.core.tables import write_table
+    from evalkit.stats.paired import compare
+    from evalkit.stats.ranking import leaderboard
+    from evalkit.stats.summary import summarize, task_table
+
+    each = {
+        "summary": [summarize(job) for job in jobs],
+        "tasks": [task_table(job) for job in jobs],
+        "trials": [job.trials for job in jobs],
+        "labels": [job.labels for job in jobs],
     }
-    found = {name: stacked(maker) for name, maker in makers.items()} if jobs else {}
-    if len(jobs) > 1:
-        found |= (
-            {"comparison": compare(jobs[0], jobs[1])}
-            if len(jobs) == 2
-            else {"leaderboard": leaderboard(jobs)}
-        )
-    for name, table in found.items():
+    tables = {
+        name: pd.concat(table.assign(job=job.name) for job, table in zip(jobs, own, strict=True))
+        for name, own in each.items()
+    }
+    if len(jobs) == 2:
+        tables["comparison"] = compare(jobs[0], jobs[1])
+    elif len(jobs) > 2:
+        tables["leaderboard"] = leaderboard(jobs)
+    for name, table in tables.items():
         if len(table):
             flat = table.map(lambda cell: json.dumps(cell) if isinstance(cell, dict | list) else cell)
-            write_table(flat, report.with_name(f"{report.stem}-{name}.{suffix}"))
+            write_table(flat.reset_index(drop=True), report.with_name(f"{report.stem}-{name}.{suffix}"))

@@ -24,6 +24,8 @@ CHARACTERS = 30_000_000  # of transcript, shared among the trials
 
 def pack(jobs: Sequence[Job], cancelled: Event) -> tuple[dict[str, str], list[str]]:
     """Each task's page, lowest score first, and sentences that say what was left out."""
+    if not jobs:
+        return {}, []
     tasks, book, masker = worst_first(jobs), Casebook(jobs), Masker(host=True)
     trials = sum(len(job.trials) for job in jobs)
     room, trials_left = WHOLE_BYTES * (2 if trials > 300 else 1), MOST_WHOLE

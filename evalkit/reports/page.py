@@ -1,12 +1,12 @@
 """An executed notebook as one HTML file that needs no network: its prose and outputs, without its code."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from evalkit.views.render import PLOTLY, figure_html, plotly_js, render, static, style_tag
 from evalkit.views.text import printable, shareable
@@ -18,9 +18,8 @@ def notebook_html(notebook: Any) -> Markup:
     parts = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            parts.append(_markdown(cell.source, html=True))
-        elif cell.cell_type == "code":
-            parts += _outputs(cell.outputs)
+            parts.append(shareable(_markdown(cell.source, html=True)))
+        parts += [_picture(output) or shareable(_output(output)) for output in cell.get("outputs", ())]
     return Markup("".join(parts))
 
 
@@ -46,32 +45,31 @@ def write_page(path: Path, title: str, body: Markup, tasks: Mapping[str, str]) -
         partial.unlink(missing_ok=True)
 
 
-def _outputs(outputs: list[Any]) -> Iterator[str]:
-    """The richest form of each output that works offline. A widget shows its static form."""
-    for output in outputs:
-        data = output.get("data", {})
-        picture = next((kind for kind in ("image/png", "image/jpeg") if kind in data), None)
-        if PLOTLY in data:
-            yield figure_html(data[PLOTLY])
-        elif "text/html" in data:
-            yield _unwrapped(data["text/html"])
-        elif picture:
-            yield Markup('<img alt="A figure" src="data:{};base64,{}">').format(picture, data[picture])
-        elif "image/svg+xml" in data:
-            yield data["image/svg+xml"]
-        elif "text/markdown" in data:
-            yield _markdown(data["text/markdown"], html=False)  # it may quote a model
-        elif plain := data.get("text/plain") or (output.get("name") == "stdout" and output.text):
-            yield Markup("<pre>{}</pre>").format(shareable(printable(plain)))
+def _picture(output: Any) -> str | None:
+    """Kept from masking, which could take some of its base64 for a key."""
+    data = output.get("data", {})
+    kind = next((kind for kind in ("image/png", "image/jpeg") if kind in data), None)
+    if kind is None or PLOTLY in data or "text/html" in data:
+        return None
+    return Markup('<img alt="A figure" src="data:{};base64,{}">').format(kind, data[kind])
+
+
+def _output(output: Any) -> str:
+    """Its richest form that works offline. A widget shows its static form."""
+    data = output.get("data", {})
+    if PLOTLY in data:
+        return str(figure_html(data[PLOTLY]))
+    if html := data.get("text/html"):
+        if html.startswith(style_tag()):  # one of evalkit's views, whose style the page has already
+            return html.removeprefix(style_tag()).partition(">")[2].removesuffix("</div>")
+        return f'<div class="scroll">{html}</div>'
+    if "image/svg+xml" in data:
+        return data["image/svg+xml"]
+    if "text/markdown" in data:
+        return _markdown(data["text/markdown"], html=False)  # it may quote a model
+    plain = output.text if output.get("name") == "stdout" else data.get("text/plain")
+    return f"<pre>{escape(printable(plain))}</pre>" if plain else ""
 
 
 def _markdown(source: str, html: bool) -> str:
-    rendered = MarkdownIt("js-default", {"html": html}).render(source)
-    return f'<div class="markdown">{shareable(rendered)}</div>'
-
-
-def _unwrapped(html: str) -> str:
-    """The page has evalkit's style already. Anything else, such as a wide DataFrame, may scroll."""
-    if html.startswith(style_tag()):
-        return shareable(html.removeprefix(style_tag()).partition(">")[2].removesuffix("</div>"))
-    return f'<div class="scroll">{shareable(html)}</div>'
+    return f'<div class="markdown">{MarkdownIt("js-default", {"html": html}).render(printable(source))}</div>'

@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from evalkit.core import EvalkitError
+from evalkit.core.yaml_file import read_yaml
 from evalkit.reports.build import report
 from evalkit.reports.page import write_page
 from evalkit.views.render import render
 from evalkit.views.text import shareable
 
-LARGEST = 1_000_000  # bytes of a recipe
-DEEPEST, MOST_ALIASES = 30, 30  # aliases of aliases grow exponentially
 _NAME = re.compile(r"\w[\w .+-]{0,99}")
 
 
@@ -45,46 +43,21 @@ class Built:
 
 def build_recipe(path: str | Path, out: str | Path | None = None) -> tuple[Path, list[Built]]:
     """The index page, and how each report fared. Paths in a recipe start from its own folder."""
-    path = Path(path)
+    path = Path(path).expanduser()
     recipe = read_recipe(path)
     folder = Path(out) if out else path.with_suffix("")
     # Threads suffice: each report's work is done in a kernel of its own.
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         built = list(pool.map(lambda entry: _build(entry, path.parent, folder), recipe.reports))
-    title = recipe.title or path.stem
+    title = shareable(recipe.title or path.stem)
     write_page(folder / "index.html", title, render("report", "index", title, built), {})
     return folder / "index.html", built
 
 
-class _Loader(yaml.SafeLoader):
-    """Keeps names and task ids as typed: to YAML, `007` is 7 and `2026-04-01` a date."""
-
-    aliases = 0
-
-    def fetch_more_tokens(self) -> None:
-        self.scan_to_next_token()
-        self.aliases += self.peek() == "*"
-        if self.flow_level > DEEPEST or self.aliases > MOST_ALIASES:
-            raise ValueError(f"it nests deeper than {DEEPEST} or has more than {MOST_ALIASES} aliases")
-        super().fetch_more_tokens()
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        for key, value in node.value:
-            if key.value in ("name", "task", "title", "jobs"):
-                for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                    if isinstance(item, yaml.ScalarNode) and not item.tag.endswith(":null"):
-                        item.tag = self.DEFAULT_SCALAR_TAG
-        return super().construct_mapping(node, deep)
-
-
 def read_recipe(path: Path) -> Recipe:
-    if not path.is_file():
-        raise EvalkitError(f"There is no recipe at {path}.")
-    if path.stat().st_size > LARGEST:
-        raise EvalkitError(f"{path} is over the {LARGEST:,} bytes that a recipe may have. Split it.")
     try:
-        recipe = msgspec.convert(yaml.load(path.read_bytes(), _Loader), Recipe)
-    except (yaml.YAMLError, msgspec.ValidationError, ValueError, RecursionError) as error:
+        recipe = msgspec.convert(read_yaml(path, as_typed=("name", "task", "title", "jobs")), Recipe)
+    except msgspec.ValidationError as error:
         raise EvalkitError(
             f"{path} is not a recipe: {error}\nA recipe has `reports`, a list in which each has `name` and "
             "`jobs`, and may have `task`, `template`, `parameters` and `keep_notebook`."

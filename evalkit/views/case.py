@@ -110,11 +110,11 @@ class Attempt:
             return ""
         if self.diagnosis and self.score is not None:
             return self.diagnosis.summary
-        if not self.cause:
+        if not (self.job and self.cause):
             return ""
-        rationale = self.trial.verdict.rationale if self.trial.verdict else ""
-        if self.cause.label == "wrong_answer" and 0 < len(rationale) < 600:  # a longer one is a test log
-            return rationale
+        rationale = self.trial.verdict.rationale.strip() if self.trial.verdict else ""
+        if self.cause.label == "wrong_answer" and rationale:
+            return text.gist(rationale, self.job.tasks[self.trial.task].key)
         return f"{text.words(self.cause.label).capitalize()}: {self.cause.evidence}"
 
     @property
@@ -133,8 +133,7 @@ class Attempt:
     def slip_step(self) -> int | None:
         """The step at which it went wrong, where that is known."""
         if self.diagnosis and self.diagnosis.first_wrong:
-            hop = self.diagnosis.hops[self.diagnosis.first_wrong - 1]
-            return hop.fault_at
+            return self.diagnosis.hops[self.diagnosis.first_wrong - 1].fault_at
         return self.cause.step if self.cause else None
 
     @cached_property
@@ -164,7 +163,10 @@ class Casebook:
         self.read_labels()
 
     def read_labels(self) -> None:
-        self._labels = [job.labels.to_dict("records") for job in self.jobs]
+        self._labels = defaultdict(list)
+        for place, job in enumerate(self.jobs):
+            for row in job.labels.to_dict("records"):
+                self._labels[place, row["task"], row["attempt"]].append(row)
 
     def places(self, task: str) -> list[int]:
         """Which of the jobs tried the task."""
@@ -189,10 +191,8 @@ class Casebook:
         job = self.jobs[place]
         chain = evidence.for_stored(job.tasks[task])
         for number in sorted(self._attempts[place][task]):
-            labels = [row for row in self._labels[place] if (row["task"], row["attempt"]) == (task, number)]
-            yield Attempt(
-                job.trial(task, number), job, len(self.jobs) > 1, chain, labels, f"{self._scope}/{place}"
-            )
+            trial, labels = job.trial(task, number), self._labels.get((place, task, number), ())
+            yield Attempt(trial, job, len(self.jobs) > 1, chain, labels, f"{self._scope}/{place}")
 
 
 @dataclass
@@ -248,10 +248,11 @@ class Case:
 
     @property
     def contrast(self) -> list[Attempt]:
-        """The two that are most worth reading side by side: the worst, and the best of another job if any."""
-        ranked = sorted(
-            self.attempts, key=lambda a: (not a.trial.trajectory.steps, a.score is None, a.score or 0)
-        )
-        worst, *others = ranked
-        best = max(others, key=lambda a: (a.job is not worst.job, a.score or 0), default=None)
+        """The two that are most worth reading side by side: the worst, and the best of the others."""
+
+        def readable(attempt: Attempt) -> bool:
+            return bool(attempt.trial.trajectory.steps)
+
+        worst, *others = sorted(self.attempts, key=lambda a: (not readable(a), a.score is None, a.score or 0))
+        best = max(others, key=lambda a: (a.score or 0, a.job is not worst.job, readable(a)), default=None)
         return [worst, best] if best else [worst]

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.core import EvalkitError
-from evalkit.jobs import load_job
-from evalkit.stats import task_table
+from evalkit.stats.summary import task_table
 from evalkit.views import figures
 from evalkit.views.render import Figure, View, render
+from evalkit.views.tables import load_jobs
 from evalkit.views.text import words
 
 CATEGORIES = ("file_operations", "retrieval", "tool_use", "memory", "conversation", "summarization")
@@ -111,6 +111,8 @@ def radar_figure(scores: Scores) -> Figure:
 
 
 def write_png(figure: Figure, path: Path) -> None:
+    if path.suffix.lower() != ".png":
+        raise EvalkitError(f"A radar is written as a PNG, so {path} will not do. Try {path.stem}.png.")
     try:
         import kaleido
     except ImportError:
@@ -132,7 +134,7 @@ def write_png(figure: Figure, path: Path) -> None:
 
 def _from_job(source: Any) -> list[tuple[str, dict[str, float]]]:
     found = []
-    for job in load_job(source).split():
+    for job in load_jobs(source):
         tasks = task_table(job) if "category" in job.trials else None
         scores = {} if tasks is None else tasks.groupby("category")["mean"].mean().dropna().to_dict()
         name = (job.info.model or job.name) + (" (scripted)" if job.scripted else "")

@@ -6,12 +6,12 @@ import pandas as pd
 from markupsafe import Markup
 
 from evalkit.jobs import Job
-from evalkit.views import text
 from evalkit.views.case import Attempt
 from evalkit.views.render import render
 
 MOST_READ = 1000  # failed trials whose transcripts are read, unasked, for their labels
 MOST_DIAGNOSED = 300  # and traced along their chains
+DUE_TO = {"capability": "agent", "infra": "infrastructure"}  # by the first word of a category
 
 
 def reads_transcripts(job: Job) -> bool:
@@ -47,7 +47,7 @@ def causes_html(trials: pd.DataFrame, **choice: Any) -> Markup:
         trials.groupby(["cause", "failure"], observed=True).size().sort_values(ascending=False, kind="stable")
     )
     rows = [
-        {"cause": cause, "kind": "agent" if failure == "capability" else text.words(failure), "trials": count}
+        {"cause": cause, "kind": DUE_TO.get(failure.partition("_")[0], failure), "trials": count}
         for (cause, failure), count in counts.items()
     ]
     return render("job", "causes", rows, **choice)

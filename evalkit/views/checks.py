@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from evalkit import stats
 from evalkit.core import EvalkitError
 from evalkit.jobs import load_job
+from evalkit.stats.agreement import Agreement, corrected_score, judge_agreement
 from evalkit.stats.wording import counted, listed
 from evalkit.views.render import View, render
 
@@ -43,10 +43,10 @@ def judge_check(job: Any, reference: Any = None) -> View:
         return View.of(render("job", "section", "Can the judge be trusted?", UNLABELLED))
     corrected = None
     with suppress(EvalkitError):  # too few labels for a correction still give an agreement
-        corrected = stats.corrected_score(job, reference).iloc[0].to_dict()
-    return agreement_view(stats.judge_agreement(job, reference), corrected)
+        corrected = corrected_score(job, reference).iloc[0].to_dict()
+    return agreement_view(judge_agreement(job, reference), corrected)
 
 
-def agreement_view(agreement: "stats.Agreement", corrected: dict[str, Any] | None = None) -> View:
+def agreement_view(agreement: Agreement, corrected: dict[str, Any] | None = None) -> View:
     disagreements = agreement.disagreements.to_dict("records")
     return View.of(render("objects", "agreement", agreement, disagreements, corrected))

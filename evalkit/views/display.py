@@ -5,7 +5,9 @@ from typing import Any
 
 from evalkit.core import EvalkitError, Task, Trajectory, Trial
 from evalkit.jobs import Job
-from evalkit.stats import Agreement, Comparison, summarize
+from evalkit.stats.agreement import Agreement
+from evalkit.stats.paired import Comparison
+from evalkit.stats.summary import summarize
 from evalkit.tasks import TaskSet
 from evalkit.views import checks, several
 from evalkit.views.case import Attempt
@@ -45,10 +47,10 @@ def _(task: Task) -> str:
 
 @html.register
 def _(tasks: TaskSet) -> str:
-    rows = [
-        {"task": task.id, "question": task.question, "key": task.answer} for task in tasks.tasks[:FEW_TASKS]
-    ]
-    rows = [row | dict(list(task.metadata.items())[:3]) | row for row, task in zip(rows, tasks, strict=False)]
+    rows = []
+    for task in tasks.tasks[:FEW_TASKS]:
+        row = {"task": task.id, "question": task.question, "key": task.answer}
+        rows.append(row | {name: value for name, value in list(task.metadata.items())[:3] if name not in row})
     return standalone(render("objects", "taskset", tasks, rows))
 
 

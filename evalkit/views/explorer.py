@@ -1,6 +1,8 @@
 """The explorer widget. It holds what the user chose, and asks the views to draw that."""
 
-from typing import TYPE_CHECKING, Any
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 import anywidget
@@ -10,7 +12,8 @@ from markupsafe import Markup
 
 from evalkit.core import EvalkitError, TrialError
 from evalkit.jobs import Job, load_job
-from evalkit.stats import summarize
+from evalkit.stats.scores import find_column
+from evalkit.stats.summary import summarize
 from evalkit.views import job as job_views
 from evalkit.views.case import Attempt, Casebook
 from evalkit.views.causes import causes_html, reads_transcripts
@@ -23,6 +26,22 @@ if TYPE_CHECKING:
     from evalkit.tasks import TaskSet
 
 PAGE = 60  # tasks that the grid shows at first
+FIRST_LOOK = 0.12  # seconds of searching before the page shows what has been found so far
+SLICE = 0.04  # seconds of reading between two of the browser's messages
+
+
+class Notice(NamedTuple):
+    text: str
+    tone: str
+    attempt: str  # beside whose forms it shows; with none, under the toolbar
+
+
+@dataclass
+class OpenReplay:
+    attempt: int
+    step: int
+    sandbox: Any
+    commands: list[tuple[str, Any]] = field(default_factory=list)  # the user's, each with its result
 
 
 class Explorer(anywidget.AnyWidget):
@@ -31,25 +50,27 @@ class Explorer(anywidget.AnyWidget):
     page = traitlets.Unicode().tag(sync=True)
     classes = traitlets.Unicode(ROOT).tag(sync=True)
 
+    _replay: OpenReplay | None = None
+    _notice: Notice | None = None
+
     def __init__(self, job: Any, task: str | None = None, watching: bool = False) -> None:
         super().__init__()
-        self._whole = load_job(job)
-        self._watching = watching
-        self._replay: tuple[tuple[str, int, int], Any, list[tuple[str, Any]]] | None = None
-        self._notice: tuple[str, str, str] | None = None  # where it shows, its tone and its text
-        self._choose(self._whole.split()[0])
+        self._whole, self._watching = load_job(job), watching
         self._task = None if task is None else str(task)
+        parts = self._whole.split()
+        self._choose(next((part for part in parts if (part.trials["task"] == self._task).any()), parts[0]))
         self._draw()
-        self.on_msg(lambda _, message, buffers: self.act(**message))
+        self.on_msg(lambda _, message, buffers: self._receive(**message))
 
     @property
     def selection(self) -> pd.DataFrame:
         """The trials that pass the filters, as rows of `job.trials` with their `cause`."""
+        self._search_for(math.inf)
         return self._selection.trials().reset_index(drop=True)
 
     @property
     def task_ids(self) -> list[str]:
-        return self._selection.trials()["task"].unique().tolist()
+        return self.selection["task"].unique().tolist()
 
     def tasks(self, source: Any = None) -> "TaskSet":
         """The selected tasks, to give to `ek.run`. Name their `source` if the job cannot find it again."""
@@ -64,19 +85,9 @@ class Explorer(anywidget.AnyWidget):
 
     def act(self, action: str, **values: str) -> None:
         """Do what a control does, such as `act("outcome", value="failed")`."""
-        if action == "read_ahead":
-            return self.send({"unread": self._selection.read_ahead()})
-        self._notice = None
-        try:
-            if action == "plotly":
-                return self.send({"plotly": True}, [plotly_js().encode()])
-            getattr(self, f"_on_{action}")(**values)
-            self._draw()
-        except (EvalkitError, TrialError, OSError) as error:
-            self._notice = (values.get("attempt", ""), "failed", str(error))
-            self._draw()
-        finally:
-            self.send({})
+        if not hasattr(self, f"_on_{action}"):
+            raise EvalkitError(f"The explorer has no action {action!r}.")
+        self._act(action, values, patience=math.inf)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The widget, and the same job as plain HTML for wherever there is no kernel."""
@@ -89,11 +100,43 @@ class Explorer(anywidget.AnyWidget):
         return data | {"text/html": still._repr_html_()}, metadata
 
     def __repr__(self) -> str:
-        return f"<Explorer of {self.job.name}: {len(self._selection.trials()):,} trials selected>"
+        return f"<Explorer of {self.job.name}: {len(self.selection):,} trials selected>"
 
     def close(self) -> None:
         self._end_replay()
         super().close()
+
+    def _receive(self, action: str, **values: str) -> None:
+        if action == "plotly":
+            self.send({"plotly": True}, [plotly_js().encode()])
+        elif action == "read_on":
+            self._read_on(**values)
+        else:
+            self._act(action, values, patience=FIRST_LOOK)
+
+    def _act(self, action: str, values: dict[str, str], patience: float) -> None:
+        self._notice = None
+        try:
+            getattr(self, f"_on_{action}")(**values)
+            self._search_for(patience)
+            self._draw()
+        except (EvalkitError, TrialError, OSError) as error:
+            self._notice = Notice(str(error), "failed", values.get("attempt", ""))
+            self._draw()
+        finally:
+            self.send({"done": True})
+
+    def _search_for(self, seconds: float) -> None:
+        if self._selection.search.words:
+            self._selection.search.advance(seconds)
+
+    def _read_on(self, reader: str) -> None:
+        """The browser asks for one slice after another, so no thread is needed and a click waits for one."""
+        search = self._selection.search
+        search.advance(SLICE)
+        if search.words and not search.left and not self._task:
+            self._draw()
+        self.send({"reader": reader, "left": search.left})
 
     def _choose(self, job: Job) -> None:
         self.job, self._selection, self._most = job, Selection(job), PAGE
@@ -104,14 +147,14 @@ class Explorer(anywidget.AnyWidget):
         """Work out what no filter changes."""
         self._parts, self._cases = self._whole.split(), Casebook([self.job])
         self._summary = summarize(self.job).iloc[0].to_dict()
-        self._columns = list(dict.fromkeys([*groupable(self.job), *self.job.metadata]))
-        self._by = self._by or next(iter(groupable(self.job)), None)
+        best = groupable(self.job)
+        self._columns = list(dict.fromkeys([*best, *self.job.metadata]))
+        self._by = self._by or next(iter(best), None)
 
     def _draw(self) -> None:
-        screen = self._task_screen(self._task) if self._task else self._overview()
-        self.page = str(
-            render("explorer", "screen", self._task or "", screen, self._watching and self._unfinished())
-        )
+        body = self._task_screen(self._task) if self._task else self._overview()
+        watching, unread = self._watching and self._unfinished(), self._selection.search.left
+        self.page = str(render("explorer", "screen", self._task or "", body, watching, unread))
 
     def _unfinished(self) -> bool:
         return self.job.running or (not self.job.stopped and len(self.job.trials) < self.job.planned)
@@ -149,8 +192,8 @@ class Explorer(anywidget.AnyWidget):
 
     def _tools(self, attempt: Attempt) -> Markup:
         number = attempt.trial.attempt
-        notice = self._notice if self._notice and self._notice[0] == str(number) else None
-        replay = self._replay if self._replay and self._replay[0][:2] == (self._task, number) else None
+        notice = self._notice if self._notice and self._notice.attempt == str(number) else None
+        replay = self._replay if self._replay and self._replay.attempt == number else None
         return render("explorer", "tools", attempt, notice, replay)
 
     def _on_open(self, value: str) -> None:
@@ -168,10 +211,12 @@ class Explorer(anywidget.AnyWidget):
         self._selection.cause = _toggled(self._selection.cause, unquote(value))
 
     def _on_by(self, value: str) -> None:
-        self._by = unquote(value) or None
+        self._by = find_column(self.job, unquote(value)) if value else None
 
     def _on_group(self, value: str) -> None:
-        groups, column = self._selection.metadata, str(self._by)
+        if self._by is None:
+            raise EvalkitError("Choose a column to score by first.")
+        groups, column = self._selection.metadata, self._by
         if chosen := _toggled(groups.pop(column, None), unquote(value)):
             groups[column] = chosen
 
@@ -179,7 +224,7 @@ class Explorer(anywidget.AnyWidget):
         self._selection.metadata.pop(unquote(value), None)
 
     def _on_search(self, search: str = "", value: str = "") -> None:
-        self._selection.search = (search or value).strip()
+        self._selection.search.look_for((search or value).strip())
 
     def _on_more(self, value: str = "") -> None:
         self._most += 4 * PAGE
@@ -200,21 +245,21 @@ class Explorer(anywidget.AnyWidget):
 
     def _on_label(self, attempt: str, label: str = "", note: str = "", score: str = "") -> None:
         self.job.label(str(self._task), int(attempt), label.strip(), note.strip(), score)  # type: ignore[arg-type]
-        self._notice = (attempt, "passed", "Saved with the job.")
+        self._notice = Notice("Saved with the job.", "passed", attempt)
 
     def _on_replay(self, attempt: str, step: str, command: str = "") -> None:
-        from evalkit.runs import replay
+        from evalkit.runs.replay import replay
 
-        place = (str(self._task), int(attempt), int(step))
-        if not self._replay or self._replay[0] != place:
+        place = (int(attempt), int(step))
+        if not self._replay or (self._replay.attempt, self._replay.step) != place:
             self._end_replay()
-            self._replay = (place, replay(self.job, *place), [])
+            self._replay = OpenReplay(*place, replay(self.job, str(self._task), *place))
         if command.strip():
-            self._replay[2].append((command, self._replay[1].bash(command)))
+            self._replay.commands.append((command, self._replay.sandbox.bash(command)))
 
     def _end_replay(self) -> None:
-        if replay := getattr(self, "_replay", None):
-            replay[1].close()
+        if self._replay:
+            self._replay.sandbox.close()
         self._replay = None
 
 

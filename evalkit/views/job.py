@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from evalkit.jobs import Job, load_job
 from evalkit.jobs.job import NUMBERS
-from evalkit.stats import mean_interval, summarize
+from evalkit.stats.intervals import mean_interval
 from evalkit.stats.scores import (
     cluster_column,
     clusters_of,
@@ -21,6 +21,7 @@ from evalkit.stats.scores import (
     task_means,
     tokens,
 )
+from evalkit.stats.summary import summarize
 from evalkit.stats.wording import counted
 from evalkit.views import figures, text
 from evalkit.views.causes import causes_html, reads_transcripts, slips, with_causes
@@ -61,11 +62,7 @@ def failure_causes(job: Any) -> View:
     trials = with_causes(job)
     if trials["cause"].isna().all():
         return View.of()
-    caption = (
-        ""
-        if reads_transcripts(job)
-        else "The transcripts were not read here. job.failures has the finer causes."
-    )
+    caption = "" if reads_transcripts(job) else "Transcripts were not read. job.failures has finer causes."
     tasks = defaultdict(list)
     for (task, _), slip in slips(job).items():
         tasks[slip].append(task)
@@ -83,7 +80,7 @@ def review(*jobs: Any) -> View:
     parts = load_jobs(*jobs)
     suffixes = {job: f" in {job.name}" if len(parts) > 1 else "" for job in parts}
     return View.of(
-        _doubtful_keys(parts[0]),
+        _doubtful_keys(parts),
         *(_lenient(job.trials, suffix) for job, suffix in suffixes.items()),
         *(_labels(job, suffix) for job, suffix in suffixes.items()),
     )
@@ -176,25 +173,20 @@ def _effort_figure(points: pd.DataFrame, name: str) -> Any:
     return figures.figure(traces, x, y, showlegend=True)
 
 
-def _doubtful_keys(job: Job) -> Markup | None:
-    if not job.info.fingerprint:  # another tool's job keeps no evidence, and its tasks are slow to recover
-        return None
+def _doubtful_keys(jobs: Sequence[Job]) -> Markup | None:
+    # Another tool's job keeps no evidence, and its tasks are slow to recover.
+    records = {task: record for job in jobs if job.info.fingerprint for task, record in job.tasks.items()}
     rows = [
-        {
-            "task": task,
-            "status": found["status"],
-            "key": record.key,
-            "computed": found["computed"],
-            "reason": found["reason"],
-        }
-        for task, record in job.tasks.items()
+        {"task": task, "status": found["status"], "key": record.key}
+        | {"computed": found["computed"], "reason": found["reason"]}
+        for task, record in records.items()
         if (found := record.evidence) and found["status"] in ("wrong", "ambiguous")
     ]
     if not rows:
         return None
     rows.sort(key=lambda row: row["status"] != "wrong")
     caption = "Recomputed from the tasks' files. The score above uses the official keys."
-    return render("job", "section", "Doubtful keys", caption) + render("parts", "table", rows)
+    return render("job", "listing", "Doubtful keys", caption, rows)
 
 
 def _lenient(trials: pd.DataFrame, suffix: str) -> Markup | None:
@@ -203,9 +195,7 @@ def _lenient(trials: pd.DataFrame, suffix: str) -> Markup | None:
         return None
     caption = f"The official scorer passed {counted(len(lenient), 'answer')} that a strict one rejects."
     rows = lenient[["task", "attempt", "answer"]].to_dict("records")
-    return render("job", "section", f"Passed only by leniency{suffix}", caption) + render(
-        "parts", "table", rows
-    )
+    return render("job", "listing", f"Passed only by leniency{suffix}", caption, rows)
 
 
 def _labels(job: Job, suffix: str) -> Markup | None:

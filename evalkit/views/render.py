@@ -114,21 +114,10 @@ def environment() -> jinja2.Environment:
     )
     formats = "cell clip compact dollars duration excerpt key number outcome source words"
     templates.filters |= {name: getattr(text, name) for name in formats.split()}
-    templates.filters |= {
-        "along": _along,
-        "columns": _columns,
-        "count": wording.counted,
-        "listed": wording.listed,
-    }
-    templates.filters |= {"score": wording.format_score, "change": wording.format_change}
-    templates.tests.update(present=text.present, records=_records)
-    templates.globals |= {
-        "SIGNS": SIGNS,
-        "CHECKS": CHECKS,
-        "LONGEST": text.LONGEST,
-        "ROOT": ROOT,
-        "wording": wording,
-    }
+    templates.filters.update(along=_along, columns=_columns, count=wording.counted, listed=wording.listed)
+    templates.filters.update(score=wording.format_score, change=wording.format_change)
+    templates.tests.update(present=text.present, records=_records, log=text.is_log)
+    templates.globals.update(SIGNS=SIGNS, CHECKS=CHECKS, LONGEST=text.LONGEST, ROOT=ROOT, wording=wording)
     return templates
 
 

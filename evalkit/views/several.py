@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from evalkit.stats import Comparison, leaderboard
+from evalkit.stats.paired import Comparison
+from evalkit.stats.ranking import leaderboard
 from evalkit.stats.scores import task_means
 from evalkit.stats.wording import counted, listed
 from evalkit.views import figures, text
@@ -128,24 +130,22 @@ def _changes_figure(differences: pd.Series, bounded: bool) -> Figure:
     }
     traces = []
     for name, (tone, chosen) in sides.items():
-        steps = (differences[chosen] / width).round()
-        steps = steps.mask(steps == 0, differences[chosen].clip(-1, 1).map(lambda d: (d > 0) - (d < 0)))
-        counts = (steps * width).value_counts()
-        bars = {
-            "type": "bar",
-            "name": name,
-            "x": counts.index.tolist(),
-            "y": counts.tolist(),
-            "width": width * 0.8,
-        }
-        labels = {
-            "text": counts.tolist(),
-            "textposition": "outside",
-            "cliponaxis": False,
-            "hoverinfo": "skip",
-        }
+        changes = differences[chosen]
+        # The smallest change still gets a bar on its own side of zero.
+        counts = (np.sign(changes) * (changes.abs() / width).round().clip(lower=1) * width).value_counts()
         traces.append(
-            bars | labels | {"marker": {"color": figures.OUTCOMES[tone]["color"], "cornerradius": 3}}
+            {
+                "type": "bar",
+                "name": name,
+                "x": counts.index.tolist(),
+                "y": counts.tolist(),
+                "width": width * 0.8,
+                "marker": {"color": figures.OUTCOMES[tone]["color"], "cornerradius": 3},
+                "text": counts.tolist(),
+                "textposition": "outside",
+                "cliponaxis": False,
+                "hoverinfo": "skip",
+            }
         )
     scale = {
         "tickvals": [-1, -0.5, 0, 0.5, 1],
@@ -167,6 +167,7 @@ def _tools_figure(comparison: Comparison, tools: pd.DataFrame) -> Figure:
             "marker": figures.series_marker(position, 11),
             "x": tools[side].round(3).tolist(),
             "y": list(range(len(tools))),
+            "cliponaxis": False,
             "hovertemplate": "%{x} calls a trial<extra></extra>",
         }
         for position, (side, job) in enumerate({"a": comparison.a, "b": comparison.b}.items())

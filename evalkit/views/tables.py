@@ -1,6 +1,5 @@
 """What several views need of their jobs' tables."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -50,13 +49,9 @@ def by_task(trials: pd.DataFrame, column: str) -> dict[str, list[Any]]:
 
 def worst_first(jobs: Sequence[Job]) -> dict[str, bool]:
     """Every task, lowest mean score first, and whether any attempt at it did not pass."""
-    scores: dict[str, list[float]] = defaultdict(list)
-    for job in jobs:
-        for task, own in by_task(job.trials.fillna({"score": 0}), "score").items():
-            scores[task] += own
-    return {
-        task: min(scores[task]) < 1 for task in sorted(scores, key=lambda t: sum(scores[t]) / len(scores[t]))
-    }
+    trials = pd.concat(job.trials[["task", "score"]] for job in jobs).fillna({"score": 0})
+    tasks = trials.groupby("task", sort=False)["score"].agg(["mean", "min"])
+    return (tasks.sort_values("mean", kind="stable")["min"] < 1).to_dict()
 
 
 def groupable(job: Job) -> list[str]:

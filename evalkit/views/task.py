@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from evalkit.core import EvalkitError
 from evalkit.views import figures, text
 from evalkit.views.case import Attempt, Case, Casebook
 from evalkit.views.render import Figure, View, render
@@ -21,7 +22,9 @@ def drilldown(job: Any, task: str | None = None) -> View:
     Give a list of jobs to see their attempts side by side. With no task, it is the lowest-scoring one.
     """
     jobs = load_jobs(job)
-    name = next(iter(worst_first(jobs)), "") if task is None else str(task)
+    if not any(len(job.trials) for job in jobs):
+        raise EvalkitError(f"{jobs[0].name} has no finished trial yet.")
+    name = next(iter(worst_first(jobs))) if task is None else str(task)
     case = Casebook(jobs, next(_drawn)).case(name)
     return View(case_view(case).parts, case.as_text())
 

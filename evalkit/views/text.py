@@ -14,7 +14,7 @@ from evalkit.jobs import Masker
 
 LONGEST = 40_000  # characters of any one text that reach a page
 _KEY_LENGTH = 200  # text is masked this far past a cut, or the cut would leave half a key showing
-_HOME = re.compile(r"(?<![\w.-])(?:/home/|/Users/|[A-Z]:\\Users\\)[\w.@-]+")
+_HOME = re.compile(r"(?<![\w.-])(?:/home/|/Users/|[A-Z]:\\+Users\\+)[\w.@-]+")
 _FOLDERS = re.compile(r"(?<![^= ])(?:[A-Za-z]:)?[/\\][^?&,]*[/\\](?=[^?&])")
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e]"  # one class first, which `re` scans for quickly
@@ -47,8 +47,23 @@ def _masker(variables: int) -> Masker:
 
 def clip(text: str, length: int, lines: bool = False) -> str:
     """The start of a text, on one line unless `lines`."""
-    start = printable(text[: length + _KEY_LENGTH])[:length].strip() if len(text) > length else text.strip()
-    return (start if lines else " ".join(start.split())) + ("…" if len(text) > length else "")
+    start = text.strip()
+    if len(start) > length:
+        start = printable(start[: length + _KEY_LENGTH])[:length].rstrip(". \n") + "…"
+    return start if lines else " ".join(start.split())
+
+
+def is_log(rationale: str) -> bool:
+    return rationale.count("\n") > 5
+
+
+def gist(rationale: str, key: str | None) -> str:
+    """What a verdict says of one attempt. Of a long test log, that is its first failures and last line."""
+    if len(rationale) < 600 or not is_log(rationale):
+        return rationale.removeprefix(f"Expected: {key}\n")  # the page shows the key already
+    *lines, last = rationale.split("\n")
+    failures = [line for line in lines if line.startswith("FAILED ")]
+    return "\n".join([*(clip(line, 160) for line in failures[:3]), last.strip("= ")])
 
 
 def excerpt(text: str, length: int = LONGEST) -> Markup:
@@ -62,7 +77,7 @@ def excerpt(text: str, length: int = LONGEST) -> Markup:
 
 def key(text: str) -> str:
     """Any text as an attribute's value, which `urllib.parse.unquote` gives back whole."""
-    return quote(str(text), safe="", errors="replace")
+    return quote(str(text), errors="replace")
 
 
 def present(value: Any) -> bool:

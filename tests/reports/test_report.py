@@ -1,7 +1,9 @@
+import asyncio
 import base64
 import gzip
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -11,8 +13,8 @@ from playwright.sync_api import expect
 
 import evalkit as ek
 from evalkit import views
-from evalkit.reports import build_recipe, drilldowns
-from evalkit.reports.recipes import read_recipe
+from evalkit.reports import drilldowns, notebook
+from evalkit.reports.recipes import build_recipe, read_recipe
 from tests.support import browser
 from tests.support.shown_jobs import Page, bash_step, hostile_job, trial, write_job
 
@@ -34,7 +36,7 @@ def job(tmp_path):
 
 def own_template(path, code):
     cells = [
-        nbformat.v4.new_code_cell("job = None\ngreeting = 'hello'", metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell("job = None\ngreeting: str = 'a=b'", metadata={"tags": ["parameters"]}),
         nbformat.v4.new_markdown_cell("## My section"),
         nbformat.v4.new_code_cell(code),
     ]
@@ -122,6 +124,37 @@ def test_another_tools_job_loses_its_keys_and_home_folders(tmp_path, monkeypatch
         assert not [secret for secret in (KEY, "p4ss", f"{Path.home()}/", "/Users/someone") if secret in html]
 
 
+def test_figures_titles_and_links_lose_home_folders_too(tmp_path):
+    rows = [
+        {"task": f"/home/someone/t{n}", "score": n % 2, "model": f"/home/someone/{model}.gguf", "category": n}
+        for n in range(3)
+        for model in "ab"
+    ]
+    path = ek.report(pd.DataFrame(rows), out=tmp_path / "report.html")
+    assert "scatterpolar" in Page(path.read_text()).values("data-figure")[1]
+    assert "someone" not in path.read_text() + "".join(packed_pages(path).values())
+    assert set(Page(path.read_text()).values("data-task")) == packed_pages(path).keys()
+
+
+def test_a_report_is_built_inside_a_running_event_loop_without_patching_it(job, tmp_path):
+    async def cell():
+        path = ek.report(job, task="t0", out=tmp_path / "report.html")
+        return path, hasattr(asyncio.get_running_loop(), "_nest_patched")
+
+    with ThreadPoolExecutor() as pool:  # Playwright may have a loop running in this thread
+        path, patched = pool.submit(asyncio.run, cell()).result()
+    assert "Question of t0" in path.read_text() and not patched
+
+
+def test_a_kept_notebook_as_a_template_forgets_the_job_that_it_was_given(job, tmp_path):
+    path = own_template(tmp_path / "kept.ipynb", "")
+    kept = nbformat.read(path, 4)
+    kept.cells.insert(1, nbformat.v4.new_code_cell("job = 'old'", metadata={"tags": ["injected-parameters"]}))
+    nbformat.write(kept, path)
+    prepared = notebook.prepare(path, {}, [job], tmp_path)
+    assert not [cell for cell in prepared.cells if "'old'" in cell.source]
+
+
 def test_the_same_inputs_give_the_same_file_and_leave_the_job_alone(job, tmp_path):
     job.label("t0", 1, label="guessed", note="It never looked.")
     before = sorted(job.path.rglob("*"))
@@ -150,6 +183,7 @@ def test_own_template_with_parameters_and_the_executed_notebook(job, tmp_path):
         ({"parameters": {"byy": "kind"}}, "no parameter 'byy'. Did you mean 'by'"),
         ({"parameters": {"by": KEY}}, "looks like a secret"),
         ({"parameters": {"api_key": "hunter2"}}, "looks like a secret"),
+        ({"parameters": {"job": "other"}}, "set to the report's jobs"),
         ({"task": "t9"}, "no trial of the task 't9'"),
         ({"template": "missing.ipynb"}, "no notebook at missing.ipynb"),
         ({"template": "summary"}, "A template is"),
@@ -204,7 +238,7 @@ def test_a_recipe_keeps_names_as_typed_however_it_was_saved(tmp_path):
         "reports: [{name: ../a}]",
         "reports: [{name: a}, {name: A}]",
         "[" * 5000,
-        "reports: [{name: a, parameters: {x: &x [1], y: [" + "*x, " * 40 + "]}}]",
+        "reports: [{name: a, parameters: {x: &x [" + "1, " * 400 + "], y: [" + "*x, " * 400 + "]}}]",
         "#" * 2_000_000,
     ],
     ids=range(7),

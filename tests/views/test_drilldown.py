@@ -37,6 +37,20 @@ def test_a_failure_and_a_pass_open_side_by_side(tmp_path):
     assert [" open" in column.partition(">")[0] for column in columns] == [True, False, True, False]
 
 
+def test_the_only_pass_opens_even_in_the_same_job(tmp_path):
+    jobs = [write_job(tmp_path / str(n), [trial("t", 1, 0), trial("t", 2, n)]) for n in (1, 0)]
+    columns = ek.drilldown(jobs, "t").html.split('<details class="attempt"')[1:]
+    assert [" open" in column.partition(">")[0] for column in columns] == [True, True, False, False]
+
+
+def test_a_long_verdict_still_gives_the_reason(tmp_path):
+    log = "collected 2 items\n" * 50 + "FAILED test_it.py::test_size - too big\n=== 1 failed, 1 passed ===\n"
+    prose = "Expected: 42\nIt counted twice." + " And so on." * 80
+    job = write_job(tmp_path / "job", [trial("t", 1, 0, rationale=log), trial("t", 2, 0, rationale=prose)])
+    printed = str(ek.drilldown(job, "t"))
+    assert "  FAILED test_it.py::test_size - too big 1 failed, 1 passed\n  It counted twice." in printed
+
+
 def test_two_jobs_stand_side_by_side(job, tmp_path):
     other = write_job(tmp_path / "other", [trial("t0", 1, 1)])
     text = shown(ek.drilldown([job, other], "t0")).text
@@ -164,5 +178,6 @@ def test_a_wrong_key_is_shown_as_the_keys_fault(shared_data, tmp_path):
     text = shown(ek.drilldown(job, "cb-cloud-78")).text
     assert "The key is wrong. The files give David Walker." in text
     assert "right answer, wrong key" in shown(views.failure_causes(job)).text
-    assert "Doubtful keys" in shown(views.review(job)).text
+    other = write_job(tmp_path / "other", [trial("t", 1, 1)])
+    assert "Doubtful keys" in shown(views.review(other, job)).text
     assert "1 wrong key" in shown(views.summary(job)).text

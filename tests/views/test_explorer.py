@@ -1,5 +1,6 @@
 from urllib.parse import unquote
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
@@ -60,13 +61,17 @@ def test_what_goes_wrong_is_said_on_the_page(job):
     assert "A replay needs t0's files" in Page(explorer.page).text
 
 
-def test_transcripts_are_read_ahead_of_a_search(job):
+def test_a_task_opens_with_the_agent_that_tried_it():
+    table = pd.DataFrame({"task": ["a", "b"], "score": [0, 1], "agent": ["x", "y"]})
+    assert "1 of 1 attempt passed" in Page(ek.explore(table, "b").page).text
+
+
+def test_a_mistaken_action_leaves_the_explorer_working(job):
     explorer = ek.explore(job)
-    explorer.act("read_ahead")
-    for file in job.path.glob("t0__*/agent/trajectory.json"):
-        file.unlink()
-    explorer.act("search", search="LOOKED at t0")
-    assert explorer.task_ids == ["t0"]
+    with pytest.raises(ek.EvalkitError, match="no action 'filter'"):
+        explorer.act("filter", value="failed")
+    explorer.act("by", value="knid")
+    assert "Did you mean 'kind'" in Page(explorer.page).text
 
 
 def test_a_widget_has_a_static_rendering(job):
@@ -107,6 +112,10 @@ def test_in_jupyterlab(hasty, tmp_path):
             return explorer.locator(".attempt[open]").first
 
         expect(explorer.locator(".figure .main-svg").first).to_be_visible()
+        explorer.get_by_label("Search").fill(hasty.trials["task"][0].upper())
+        explorer.get_by_label("Search").press("Enter")
+        expect(explorer.locator(".tile")).to_have_count(1)
+        explorer.locator(".chip").click()
         attempt = open_first_failure()
         explorer.get_by_role("link", name="Go to step").first.click()
         expect(explorer.locator(".step.flagged:focus")).to_be_in_viewport()

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import evalkit as ek
-from evalkit import stats, views
+from evalkit import views
 from evalkit.core import Action, Fault, RunInfo, Step, Task, ToolCall, Trajectory, Trial
 from evalkit.jobs import JobWriter
 from evalkit.views.categories import CATEGORIES
@@ -66,7 +66,7 @@ def test_a_breakdown_agrees_with_summarize(job):
 
 def test_causes_tell_the_agent_from_the_infrastructure(job):
     text = text_of(views.failure_causes(job))
-    assert "wrong answer agent 5" in text and "infra sandbox 1" in text
+    assert "wrong answer agent 5" in text and "infrastructure 1" in text
 
 
 def test_the_grid_starts_with_the_lowest_scores(job):
@@ -86,7 +86,7 @@ def test_a_models_labels_are_grouped_by_cause(job):
 
 
 def test_scripted_scores_say_so_wherever_they_show(hasty):
-    for thing in (hasty, views.summary(hasty), views.ranking(hasty), stats.comparison(hasty, hasty)):
+    for thing in (hasty, views.summary(hasty), views.ranking(hasty), ek.comparison(hasty, hasty)):
         assert "scripted" in text_of(thing).replace("scripted-hasty", "")
 
 
@@ -95,6 +95,8 @@ def test_a_job_that_has_only_begun_can_be_shown(tmp_path):
         job = ek.load_job(tmp_path / "job")
         assert "0 of 1 planned" in text_of(job) and "There is no score" in text_of(views.summary(job))
         assert "0 of 1 trial" in Page(ek.watch(job).page).text
+        with pytest.raises(ek.EvalkitError, match="no finished trial"):
+            ek.drilldown(job)
 
 
 def test_two_agents_in_one_job_are_never_averaged():
@@ -122,7 +124,7 @@ def test_a_comparison_shows_flips_and_drift_in_behaviour(tmp_path):
     after = write_job(
         tmp_path / "b", [trial(f"t{n}", 1, n > 0, steps=longer) for n in range(12)], model="new"
     )
-    comparison = stats.comparison(before, after)
+    comparison = ek.comparison(before, after)
     assert comparison.verdict in text_of(comparison)
     assert "Gained: 9 tasks" in text_of(comparison) and "Lost: 1 task ✓ → ✕ t0" in text_of(comparison)
     assert "Tool calls 1 5 +4" in text_of(views.drift(comparison))
@@ -137,7 +139,7 @@ def test_the_judge_is_checked_against_labels(job):
         job.label(task, 1, score=score)
     page = Page(views.judge_check(job).html)
     assert "75.0%" in page.text and page.values("data-task") == ["t0"]
-    assert "75.0%" in text_of(stats.judge_agreement(job))
+    assert "75.0%" in text_of(ek.judge_agreement(job))
 
 
 def test_a_radar_leaves_a_gap_for_a_category_not_run_and_never_plots_unit_test(tmp_path):
@@ -170,3 +172,5 @@ def test_the_toy_radar_is_written_as_a_png(tmp_path):
     assert "made up" in text_of(ek.radar(toy=True, out=tmp_path / "radar.png"))
     image = (tmp_path / "radar.png").read_bytes()
     assert image.startswith(b"\x89PNG") and len(image) > 30_000
+    with pytest.raises(ek.EvalkitError, match=r"radar\.png"):
+        ek.radar(toy=True, out=tmp_path / "radar.svg")

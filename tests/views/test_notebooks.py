@@ -6,7 +6,7 @@ import papermill
 import pytest
 
 from evalkit.core.paths import bundled
-from evalkit.reports.notebook import ThisInterpreter
+from evalkit.reports.kernel import started_kernel
 from tests.support.shown_jobs import Page
 
 SAYS = {
@@ -32,8 +32,9 @@ def test_a_notebook_runs_with_its_defaults(path, cache, tmp_path, monkeypatch):
     assert any("parameters" in cell.metadata.get("tags", ()) for cell in source.cells)
     monkeypatch.setenv("EVALKIT_CACHE", os.fspath(cache))
     monkeypatch.delenv("EVALKIT_DATA", raising=False)
-    options = {"progress_bar": False, "kernel_manager_class": ThisInterpreter, "shutdown_kernel": "immediate"}
-    executed = papermill.execute_notebook(path, None, cwd=tmp_path, **options)
+    monkeypatch.chdir(tmp_path)
+    with started_kernel() as kernel:
+        executed = papermill.execute_notebook(path, None, km=kernel, progress_bar=False)
     outputs = [output for cell in executed.cells for output in cell.get("outputs", ())]
     assert SAYS[path.stem] in Page("".join(out.get("data", {}).get("text/html", "") for out in outputs)).text
     assert "Traceback" not in json.dumps(outputs)

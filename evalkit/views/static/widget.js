@@ -27,6 +27,7 @@ function render({ model, el }) {
       root.firstElementChild.firstElementChild.scrollIntoView({ block: "nearest" });
     }
     draw();
+    if (!reading && root.querySelector("[data-unread]")) readOn();
   }
 
   function draw() {
@@ -36,14 +37,24 @@ function render({ model, el }) {
     else model.send({ action: "plotly" });
   }
 
-  // The kernel reads the transcripts while the user types a search.
-  const readAhead = () => root.querySelector("[name=search]:focus") && model.send({ action: "read_ahead" });
-  root.addEventListener("focusin", readAhead);
+  // From the start, the kernel reads the transcripts for a search, a slice at each asking.
+  // Every view of the widget hears every reply, so each goes on only after its own.
+  const reader = String(Math.random());
+  let reading = false;
+  function readOn() {
+    reading = true;
+    model.send({ action: "read_on", reader });
+  }
 
   model.on("change:page", show);
   model.on("msg:custom", (message, buffers) => {
-    if ("unread" in message) return message.unread && readAhead();
-    root.classList.remove("busy");
+    if (message.reader === reader) {
+      const progress = root.querySelector(".searching progress");
+      if (progress) progress.value = progress.max - message.left;
+      reading = false;
+      if (message.left) readOn();
+    }
+    if (message.done) root.classList.remove("busy");
     if (!message.plotly) return;
     const module = { exports: {} };
     if (!window.ekPlotly) new Function("module", "define", new TextDecoder().decode(buffers[0]))(module);
