@@ -2,14 +2,15 @@ import ast
 import json
 import sys
 import time
+from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalkit.judges import matcher, matches
+from evalkit.judges import matcher, matches, rubric
 
 WHO = "Who has more insurance policies: the richest resident of Indiana, or that of Kentucky?"
 WHICH = "Who is older, Ann Lee or Bob Ray?"
@@ -47,6 +48,7 @@ RIGHT = {
         "$145315.33",
         "145,315.33",
         "145,315.330",
+        "145.315,33",
         "145\u202f315.33",
         "USD 145,315.33",
         "145315.33 dollars",
@@ -78,7 +80,7 @@ RIGHT = {
     ("prg-64550245", ""): ["The policy is PRG‑64550245."],
     ("Not Applicable", ""): ["not applicable."],
     ("no", ""): ["No.", "No, it is not."],
-    ("B", ""): ["(B)", "The answer is B.", "B is correct"],
+    ("B", ""): ["(B)", "The answer is B.", "B is correct", "B) Paris", "B. Paris", "Answer: B) Paris"],
     ("AB-", ""): ["Her blood type is AB-."],
     ("?!", ""): ["?!"],
     ("東京", ""): ["東京。"],
@@ -94,6 +96,14 @@ RIGHT = {
     ("3,5,8", "Which ids?"): ["[8, 3, 5]"],
     ("TRUE", ""): ["true", "Yes."],
     ("1.234,5", ""): ["1234.5", "1,234.50"],
+    ("1 234,5", ""): ["1234.5"],
+    ("1\u202f234,5", ""): ["1234.5"],
+    ("1'234.50", ""): ["1234.5"],
+    ("(1,120.50)", ""): ["-1120.5"],
+    ("3/14/24", ""): ["2024-03-14"],
+    ("14-Mar-24", ""): ["2024-03-14"],
+    ("O-", ""): ["O negative"],
+    ("1", "What is the exit code?"): ["Error: command exited with code 1"],
 }
 WRONG = {
     ("Steven Martin", WHO): [
@@ -164,7 +174,15 @@ WRONG = {
     ],
     ("5", DOGS): [DOGS, "Among the 5 people, I found nobody."],
     ("1", ""): ["She is the one.", "No one.", "twenty-one", "1 million"],
-    ("$145,315.33", ""): ["145,315", "145,315.34", "€145,315.33", "¥145,315.33", "145.315,33"],
+    ("1", "How many?"): [
+        "Error: command exited with code 1",
+        "cut: fields are numbered from 1\nTry 'cut --help'",
+    ],
+    ("120.50", ""): ["(120.50)"],
+    ("O", ""): ["O negative"],
+    ("B", ""): ["A) Rome\nB) Paris", "B) Paris or C) Rome", "C. Vitamin B"],
+    ("5 mg", ""): ["5 mcg", "5 g", "5 kg"],
+    ("$145,315.33", ""): ["145,315", "145,315.34", "€145,315.33", "¥145,315.33", "145,31533"],
     ("2.5", ""): ["-2.5", "25", "2.5.1"],
     ("12345678901234567890", ""): ["12345678901234567891"],
     ("5 km", ""): ["5 miles"],
@@ -222,15 +240,55 @@ def test_rejects(answer, key, question):
     assert not matches(answer, key, question)
 
 
-WORDS = "Ann Lee Bob or not the answer is 7 007 1,000 two hundred million $ % - . , ( ) \n e9"
-pieces = st.sampled_from(WORDS.split(" "))
-texts = st.text() | st.lists(pieces).map(" ".join) | st.lists(pieces).map("".join)
+# Model-labelled. `misjudged` holds the answers on which the matcher is known to be wrong.
+EVERYDAY = [
+    json.loads(line)
+    for line in Path(__file__).with_name("everyday_answers.jsonl").read_text("utf-8").splitlines()
+]
 
 
-@given(texts, texts, texts)
-def test_any_text_gets_a_verdict_and_matches_itself(answer, key, question):
-    assert matches(answer, key, question) in (True, False)
+@pytest.mark.parametrize("row", EVERYDAY, ids=lambda row: row["key"])
+def test_everyday_answers(row):
+    misjudged = [
+        answer
+        for answer in row["right"] + row["wrong"]
+        if matches(answer, row["key"], row["question"]) != (answer in row["right"])
+    ]
+    assert misjudged == row.get("misjudged", [])
+
+
+# Random text would almost never be a date, a unit or code, so texts are spliced from real keys and answers.
+rows = st.sampled_from(EVERYDAY)
+pieces = rows.flatmap(lambda row: st.sampled_from([row["key"], *row["right"], *row["wrong"]]))
+cuts = st.builds(lambda text, start, size: text[start:][:size], pieces, st.integers(0, 6), st.integers(1, 12))
+texts = st.builds(str.join, st.sampled_from(["", " ", ", "]), st.lists(pieces | cuts | st.text(), max_size=4))
+
+
+@settings(max_examples=120)
+@given(rows, texts, texts)
+def test_any_text_gets_a_verdict(row, noise, key):
+    question = row["question"]
+    assert matches(f"{noise} {row['right'][0]}", row["key"], question) in (True, False)
+    assert matches(f"It is {key}{noise}", key, question + noise) in (True, False)
     assert matches(key, key, question)
+
+
+@given(st.dates(date(1900, 1, 1), date(2099, 1, 1)), st.sampled_from(["%d %B %Y", "%b %d, %Y", "%d.%m.%Y"]))
+def test_dates_match_in_any_format_and_only_when_equal(day, form):
+    assert matches(f"It was on {day:{form}}.", day.isoformat())
+    assert not matches(f"{day + timedelta(1):{form}}", day.isoformat())
+
+
+@given(st.times())
+def test_times_match_on_either_clock(moment):
+    assert matches(f"At {moment:%H:%M}.", f"{moment:%I:%M %p}")
+    assert not matches(f"{moment.replace(hour=(moment.hour + 12) % 24):%H:%M}", f"{moment:%I:%M %p}")
+
+
+@given(st.sampled_from(["a{}b", "n {} 1", "f(x{}y)"]), st.permutations("-+*/^<="))
+def test_every_operator_counts(form, operators):
+    assert matches(f"It is `{form.format(operators[0])}`.", form.format(operators[0]))
+    assert not matches(form.format(operators[1]), form.format(operators[0]))
 
 
 @given(st.integers(-(10**14), 10**14), st.integers(1, 1000))
@@ -275,14 +333,14 @@ def test_agrees_with_real_verdicts(shared_data):
         (matches(row["submission"], row["ground_truth"], row["input"]), row["score"] == 1)
         for row in map(json.loads, lines)
     ]
-    assert sum(ours == theirs for ours, theirs in pairs) >= 570
-    assert pairs.count((True, False)) <= 3
+    assert sum(ours == theirs for ours, theirs in pairs) >= 584
+    assert (True, False) not in pairs
 
 
-@pytest.mark.parametrize("name", ["matcher.py", "rubric.py"])
-def test_what_exported_tasks_carry_needs_only_the_standard_library(name):
-    tree = ast.parse(Path(matcher.__file__).with_name(name).read_text(), feature_version=(3, 9))
-    imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+@pytest.mark.parametrize("file", [*Path(matcher.__file__).parent.glob("*.py"), Path(rubric.__file__)])
+def test_what_exported_tasks_carry_needs_only_the_standard_library(file):
+    tree = ast.parse(file.read_text("utf-8"), feature_version=(3, 9))
+    imported = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and not node.level]
     imported += [
         alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names
     ]
