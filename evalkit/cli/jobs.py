@@ -1,17 +1,20 @@
 """evalkit jobs, label and table."""
 
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalkit.cli.printing import AsJson, harmless
+from evalkit.core.errors import EvalkitError
+from evalkit.stats.wording import clipped
+
 if TYPE_CHECKING:
     import pandas as pd
 
 app = typer.Typer()
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
 class Table(StrEnum):
@@ -62,11 +65,24 @@ def table(
 
     rows = getattr(load_job(job), of)
     if out:
+        if out.exists():
+            _check_replaceable(out, job)
         typer.echo(f"{len(rows):,} rows are in {write_table(rows, out)}.", err=True)
         return
     if of is Table.trials and not as_json:
         rows = rows[["task", "attempt", "score", "failure", "answer", "seconds", "cost", "error"]]
     _print(rows, as_json, f"The job has no {of}.")
+
+
+def _check_replaceable(out: Path, jobs: list[str]) -> None:
+    """Only an earlier export is, and never the user's questions or the table that is being read."""
+    from evalkit.core.tables import read_table
+
+    with suppress(EvalkitError):
+        if not any(out.samefile(Path(job).expanduser()) for job in jobs):
+            read_table(out, required=("task", "attempt"))
+            return
+    raise EvalkitError(f"{out} would be lost. Choose another name for --out, or delete it first.")
 
 
 def _print(rows: "pd.DataFrame", as_json: bool, if_empty: str) -> None:
@@ -76,11 +92,5 @@ def _print(rows: "pd.DataFrame", as_json: bool, if_empty: str) -> None:
         typer.echo(if_empty)
     else:
         rows = rows.dropna(axis="columns", how="all").round(3).astype(object)
-        cells = rows.where(rows.notna(), "").map(_short)
+        cells = rows.where(rows.notna(), "").map(lambda cell: harmless(clipped(cell, 60)))
         typer.echo(cells.to_string(index=False))
-
-
-def _short(cell: object) -> str:
-    """One line, with no control codes for the terminal to obey."""
-    text = "".join(character if character.isprintable() else " " for character in str(cell)[:61])
-    return text if len(text) <= 60 else f"{text[:59]}…"

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from evalkit.core import Action, EvalkitError, Observation, Step, ToolCall, Trajectory, Usage
+from evalkit.core import Action, Observation, Step, ToolCall, Trajectory, Usage
+from evalkit.jobs.files import is_number, shallow
 
 MAX_SUBAGENT_DEPTH = 16
 _EXIT_CODE_LINE = re.compile(r"^\[exit_code\] (-?\d{1,3})\s*\Z", re.M)  # Harbor's Claude Code agent adds it
@@ -86,9 +87,9 @@ def _present(**fields: Any) -> Json:
 def from_atif(data: Any, load: Callable[[str], Any] | None = None, depth: int = 0) -> Trajectory:
     """Any ATIF version, valid or nearly so. `load` reads a file that the trajectory refers to by name."""
     if not isinstance(data, dict) or not isinstance(data.get("steps"), list):
-        raise EvalkitError("not an ATIF trajectory: it has no list of steps")
+        raise ValueError("not an ATIF trajectory: it has no list of steps")
     if depth > MAX_SUBAGENT_DEPTH:
-        raise EvalkitError(f"subagents are nested deeper than the limit of {MAX_SUBAGENT_DEPTH}")
+        raise ValueError(f"subagents are nested deeper than the limit of {MAX_SUBAGENT_DEPTH}")
     embedded = {_text(one.get("trajectory_id")): one for one in _objects(data.get("subagent_trajectories"))}
 
     def subagent(reference: Json) -> Trajectory | None:
@@ -99,9 +100,9 @@ def from_atif(data: Any, load: Callable[[str], Any] | None = None, depth: int = 
 
     ours = _object(_object(data.get("extra")).get("evalkit"))
     raw_steps = [] if ours.get("empty") else _objects(data["steps"])
-    while load and (data_next := _object(load(_text(data.get("continued_trajectory_ref"))))):
-        raw_steps += [step for step in _objects(data_next.get("steps")) if not step.get("is_copied_context")]
-        data = data | {"continued_trajectory_ref": data_next.get("continued_trajectory_ref")}
+    part = data
+    while load and (part := _object(load(_text(part.get("continued_trajectory_ref"))))):
+        raw_steps += [step for step in _objects(part.get("steps")) if not step.get("is_copied_context")]
     agent = _object(data.get("agent"))
     return Trajectory(
         steps=[_read_step(number, step, subagent) for number, step in enumerate(raw_steps, 1)],
@@ -141,7 +142,7 @@ def read_arguments(arguments: Any) -> Json:
     """Some agents store the arguments as the JSON text that the model sent."""
     if isinstance(arguments, str):
         try:
-            arguments = json.loads(arguments)
+            arguments = shallow(json.loads(arguments))
         except (ValueError, RecursionError):
             return {"input": arguments}
     return arguments if isinstance(arguments, dict) else _present(input=arguments)
@@ -156,7 +157,7 @@ def _read_observation(result: Json, subagent: Callable[[Json], Trajectory | None
     return Observation(
         text=text,
         call_id=_text(extra.pop("call_id", result.get("source_call_id"))) or None,
-        exit_code=code if type(code) is int else None,
+        exit_code=_whole(code),
         error=extra.pop("is_error", None) is True,
         subagents=[found for reference in references if (found := subagent(reference))],
         extra=extra,
@@ -168,8 +169,12 @@ def _read_usage(metrics: Json) -> Usage | None:
     cost = metrics.get("cost_usd")
     if cost is None and counts == [None] * 3:
         return None
-    inputs, outputs, cached = (count if type(count) is int else 0 for count in counts)
-    return Usage(inputs, outputs, cached, cost if type(cost) in (int, float) else None)
+    inputs, outputs, cached = (_whole(count) or 0 for count in counts)
+    return Usage(inputs, outputs, cached, cost if is_number(cost) else None)
+
+
+def _whole(value: Any) -> int | None:
+    return value if type(value) is int and is_number(value) else None
 
 
 def _text(content: Any) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from evalkit.core import Fault, Trajectory, Trial
+from evalkit.core import Fault, Step, Trajectory, Trial
 
 Evidence = tuple[int | None, str]  # the step, and what it shows
 
@@ -51,14 +51,17 @@ class Rule:
         # What evalkit saw at first hand overrules what the name of an exception suggests.
         if fault.origin and self.category not in _POSSIBLE.get(fault.origin, FailureCategory):
             return False
-        return bool(
-            re.fullmatch(self.kind, fault.kind) and re.search(self.message, fault.message[:2000], re.I)
-        )
+        kind, message = fault.kind[:200], fault.message[:2000]
+        return bool(re.fullmatch(self.kind, kind) and re.search(self.message, message, re.I))
+
+
+def _last_observed(trajectory: Trajectory) -> Step | None:
+    return next((step for step in reversed(trajectory.steps) if step.observations), None)
 
 
 def ran_out_of_memory(trajectory: Trajectory) -> Evidence | None:
     """Only the last command counts: the agent carried on after any earlier one."""
-    step = next((step for step in reversed(trajectory.steps) if step.observations), None)
+    step = _last_observed(trajectory)
     if step and step.observations[-1].extra.get("out_of_memory"):
         return step.index, "the sandbox killed the last command at its memory limit"
     return None
@@ -86,7 +89,7 @@ def _tool_errors(trial: Trial) -> Evidence | None:
 
 
 def _last_command_killed(trial: Trial) -> Evidence | None:
-    step = next((step for step in reversed(trial.trajectory.steps) if step.observations), None)
+    step = _last_observed(trial.trajectory)
     if step and not trial.trajectory.answer and step.observations[-1].exit_code in (124, 137):
         return step.index, f"the last command ended with exit code {step.observations[-1].exit_code}"
     return None
@@ -151,7 +154,7 @@ RULES = [
 
     Rule("no_reward", C.JUDGE, kind="RewardFile(NotFound|Empty)Error|VerifierOutputParseError"),
     Rule("no_key", C.JUDGE, kind="NoKnownAnswer"),
-    Rule("judge_error", C.JUDGE, kind="JudgeError"),
+    Rule("judge_error", C.JUDGE, kind=r"Judge\w*Error"),
     Rule("judge_error", C.JUDGE, origin="judge"),
 
     Rule("cancelled", C.UNKNOWN, kind="CancelledError|KeyboardInterrupt"),

@@ -3,17 +3,24 @@
 import dataclasses
 import json
 import os
+import re
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 MAX_FILE_BYTES = 512 * 2**20
-_SMALL_FILE = 2**16
+MAX_DEPTH = 100
 DAMAGE = (OSError, ValueError, RecursionError)  # what reading a broken file raises
+Count = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
+
+_SMALL_FILE = 2**16
+_READ_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NONBLOCK", "O_BINARY"))
+_WRITE_FLAGS = sum(getattr(os, name, 0) for name in ("O_WRONLY", "O_CREAT", "O_TRUNC", "O_BINARY"))
+_FIELD_NAME = re.compile(r"[a-z_]+")
 
 
 def _plain(value: Any) -> Any:
@@ -37,16 +44,39 @@ def decode(data: bytes) -> Any:
         return json.loads(data)
 
 
+def shallow(data: Any) -> Any:
+    """JSON data, cut off in place at `MAX_DEPTH` so that no later walk over it runs out of stack."""
+
+    def items(holder: Any) -> Iterable[tuple[Any, Any]]:
+        return holder.items() if isinstance(holder, dict) else enumerate(holder)
+
+    level = [[data]]
+    for _ in range(MAX_DEPTH):
+        level = [value for holder in level for _, value in items(holder) if isinstance(value, (dict, list))]
+        if not level:
+            break
+    for holder in level:
+        for key, value in items(holder):
+            if isinstance(value, (dict, list)):
+                holder[key] = "[nested too deep]"
+    return data
+
+
+def is_number(value: Any) -> bool:
+    """Whether tables and statistics can compute with it. NaN is not a number here."""
+    return isinstance(value, (int, float)) and abs(value) < 2**63
+
+
 def printable(text: str) -> str:
     """The text with lone surrogates spelled out, since Arrow, Harbor and UTF-8 all refuse them."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def map_text(function: Any, data: Any) -> Any:
+def map_text(function: Callable[[str], str], data: Any) -> Any:
     """JSON data with a function applied to its text. Keys that are plain field names stay as they are."""
     if isinstance(data, dict):
         return {
-            key if key.isidentifier() else function(key): map_text(function, value)
+            key if _FIELD_NAME.fullmatch(key) else function(key): map_text(function, value)
             for key, value in data.items()
         }
     if isinstance(data, list):
@@ -71,22 +101,27 @@ def read(path: str | Path) -> bytes:
         os.close(descriptor)
 
 
-_READ_FLAGS = sum(getattr(os, name, 0) for name in ("O_RDONLY", "O_NONBLOCK", "O_BINARY"))
+def read_json(path: str | Path) -> Any:
+    text = read(path)
+    return shallow(decode(text)) if text.count(b"[") + text.count(b"{") > MAX_DEPTH else decode(text)
 
 
-def write(path: str | Path, data: bytes) -> None:
-    # This runs several times a trial. A Path costs as much as the write, and a set buffer saves a call.
-    with open(path, "wb", buffering=_SMALL_FILE) as file:  # noqa: PTH123
-        file.write(data)
-
-
-def replace(path: str | Path, lines: Iterable[str]) -> None:
-    """Write a file so that it appears whole or not at all. The caller holds the job's lock."""
-    partial = f"{path}.partial"
+def write(path: str, data: bytes) -> None:
+    """With three system calls, where `open` makes five. Each one lets the trials' threads take the GIL."""
+    descriptor = os.open(path, _WRITE_FLAGS, 0o666)
     try:
-        with open(partial, "wb", buffering=_SMALL_FILE) as file:  # noqa: PTH123
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
+
+
+def replace(path: Path, lines: Iterable[str]) -> None:
+    """Write a file so that it appears whole or not at all. The caller holds the job's lock."""
+    partial = Path(f"{path}.partial")
+    try:
+        with partial.open("wb") as file:
             file.writelines(f"{line}\n".encode() for line in lines)
-        os.replace(partial, path)  # noqa: PTH105
-    except BaseException:
-        Path(partial).unlink(missing_ok=True)
-        raise
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Job folders. `FolderJob` reads any that has Harbor's layout, and `OwnJob` adds what evalkit stores."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -10,20 +11,20 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from evalkit.core import RunInfo, Trial
+from evalkit.core import EvalkitError, RunInfo, Trial
 from evalkit.jobs import files, recovery
 from evalkit.jobs.failures import categorize
-from evalkit.jobs.job import COLUMNS, Job, cell, describe, frame
+from evalkit.jobs.job import Job, describe
 from evalkit.jobs.layout import LOCK, TASKS, Manifest, TaskRecord, read_manifest, read_tasks
-from evalkit.jobs.results import DAMAGED, Result, attempt_in_name, aware, read_result
-from evalkit.jobs.trial_folder import parse_name, read_record, trial_name
+from evalkit.jobs.results import DAMAGED, AgentInfo, Model, Result, aware, read_result
+from evalkit.jobs.trial_folder import parse_name, read_record, slug
 
 if TYPE_CHECKING:
     import pandas as pd
 
 ERROR_IN_TABLE = 1000  # characters
-
 _NEVER = datetime.max.replace(tzinfo=UTC)
+_NUMBERED = re.compile(r"__(?:run|attempt)-?(\d{1,4})$")  # converted jobs often name their attempts
 
 Entry = tuple[str, int, str]  # task, attempt, trial name
 
@@ -32,13 +33,9 @@ class FolderJob(Job):
     path: Path
 
     def __init__(self, path: Path) -> None:
-        self.path, self.name = path, path.name
+        self.path, self.name = path, files.printable(path.name)
         self._results: dict[str, Result] = {}
         self._read_state()
-
-    def refresh(self) -> Job:
-        self._read_state()
-        return super().refresh()
 
     def _read_state(self) -> None:
         self._planned, self.running, self.stopped = recovery.progress(self.path)
@@ -84,7 +81,8 @@ class FolderJob(Job):
         starts = defaultdict(list)
         for name, result in self._results.items():
             start = aware(result.started_at) if result.started_at else _NEVER
-            starts[result.task_name].append((attempt_in_name(name) or 0, start, name))
+            numbered = _NUMBERED.search(name)
+            starts[result.task_name].append((int(numbered[1]) if numbered else 0, start, name))
         entries = []
         for task in sorted(starts):
             attempt = 0
@@ -98,23 +96,15 @@ class FolderJob(Job):
         return recovery.task_metadata(self.path, firsts)
 
     def _table(self) -> "pd.DataFrame":
-        entries = self._entries
-        rows = []
+        rows, rewards = [], []
         cause = cache(categorize)  # a job's faults repeat, and matching them is the slow part of a row
-        rewards: dict[str, list[Any]] = defaultdict(lambda: [float("nan")] * len(entries))
-        for position, (task, attempt, name) in enumerate(entries):
+        for task, attempt, name in self._entries:
             result = self._results[name]
             scores = iter(result.scores.items())
             rows.append(_row(task, attempt, name, result, next(scores, (None, None))[1], cause))
-            for reward, value in scores:
-                rewards[files.printable(reward)][position] = value
+            rewards.append(dict(scores))
         metadata = self._metadata()
-        columns = dict.fromkeys(name for values in metadata.values() for name in values)
-        per_row = [metadata.get(task, {}) for task, _, _ in entries] if columns else []
-        further = {files.printable(name): [cell(one.get(name)) for one in per_row] for name in columns}
-        table = frame(rows, rewards, further)
-        self._rewards = list(table.columns[len(COLUMNS) :][: len(rewards)])
-        return table
+        return self._frame(rows, rewards, [metadata.get(task, {}) for task, _, _ in self._entries])
 
     def _read(self, position: int) -> Trial:
         name = self._entries[position][2]
@@ -122,19 +112,29 @@ class FolderJob(Job):
 
 
 class OwnJob(FolderJob):
+    _manifest: Manifest
+    _stamp: Any = None  # changes with the tasks' file, which it rarely does while a job runs
+
     def _read_state(self) -> None:
-        self._manifest = manifest = self._read_manifest()
+        manifest = self._read_manifest()
         self.running = not manifest.finished_at and _locked(self.path)
         if not manifest.finished_at and not self.running:
-            self._manifest = manifest = self._read_manifest()  # it may have finished just now
-        self._keep_tasks()
-        self.version, self._planned = manifest.version, manifest.planned
-        self.stopped = (
-            manifest.stopped if manifest.finished_at or self.running else "killed before it finished"
-        )
+            manifest = self._read_manifest()  # it may have finished just now
+        if self._results and manifest.id != self._manifest.id:  # a new job has taken the folder over
+            self._results = {}
+        self._manifest, self.version, self._planned = manifest, manifest.version, manifest.planned
+        ended_well = manifest.finished_at or self.running
+        self.stopped = manifest.stopped if ended_well else "killed before it finished"
+        stamp = [(path.stat().st_mtime_ns, path.stat().st_size) for path in self.path.glob(TASKS)]
+        if stamp != self._stamp:
+            self.__dict__.pop("_outline", None)
+            self.__dict__.pop("_records", None)
+        self._stamp = stamp
 
     def _read_manifest(self) -> Manifest:
-        return read_manifest(self.path) or self._manifest
+        if manifest := read_manifest(self.path):
+            return manifest
+        raise EvalkitError(f"The job {self.path} has been deleted or moved.")
 
     @cached_property
     def info(self) -> RunInfo:
@@ -148,42 +148,38 @@ class OwnJob(FolderJob):
     def _records(self) -> dict[str, TaskRecord]:
         return {record.id: record for record, _ in read_tasks(self.path)}
 
-    def _metadata(self) -> Mapping[str, Mapping[str, Any]]:
-        return self._task_metadata
-
     @cached_property
-    def _task_metadata(self) -> dict[str, Mapping[str, Any]]:
-        return {record.id: record.metadata for record, _ in read_tasks(self.path)}
+    def _outline(self) -> tuple[dict[str, Mapping[str, Any]], list[str]]:
+        """The metadata and the wrong keys. A summary needs no more, and whole tasks can fill memory."""
+        metadata, wrong_keys = {}, []
+        for record, _ in read_tasks(self.path):
+            metadata[record.id] = record.metadata
+            if record.evidence and record.evidence.get("status") == "wrong":
+                wrong_keys.append(record.id)
+        return metadata, wrong_keys
 
-    def _keep_tasks(self) -> None:
-        """Forget the tasks only if their file has changed, which it rarely does while a job runs."""
-        status = (self.path / TASKS).stat() if (self.path / TASKS).exists() else None
-        stamp = status and (status.st_mtime_ns, status.st_size)
-        if stamp != self.__dict__.get("_stamp"):
-            self.__dict__.pop("_task_metadata", None)
-            self.__dict__.pop("_records", None)
-        self._stamp = stamp
+    def _metadata(self) -> Mapping[str, Mapping[str, Any]]:
+        return self._outline[0]
+
+    @property
+    def wrong_keys(self) -> list[str]:
+        return self._outline[1]
 
     def _arrange(self) -> list[Entry]:
         """In the order of the tasks. Where a kill left two tries of one trial, the later one counts."""
         latest: dict[tuple[str, int], tuple[int, str]] = {}
+        order = {task: position for position, task in enumerate(self._metadata())}
+        damaged = any(result.evalkit.attempt is None for result in self._results.values())
+        by_slug = {slug(task): task for task in order} if damaged else {}
         for name, result in self._results.items():
             task, attempt, tries = result.task_name, result.evalkit.attempt, result.evalkit.tries
-            if attempt is None:
-                task, attempt, tries = self._identify(name, result)
+            if attempt is None:  # a damaged trial is known by its folder's name
+                stem, attempt, tries = parse_name(name) or (name, 1, 1)
+                task = by_slug.get(stem, task)
+                result.agent_info = AgentInfo(self.info.agent, Model(self.info.model))
             latest[task, attempt] = max(latest.get((task, attempt), (0, "")), (tries, name))
-        order = {task: position for position, task in enumerate(self._metadata())}
         keys = sorted(latest, key=lambda key: (order.get(key[0], len(order)), key))
         return [(task, attempt, latest[task, attempt][1]) for task, attempt in keys]
-
-    def _identify(self, name: str, result: Result) -> tuple[str, int, int]:
-        """A damaged trial is known by its folder's name."""
-        first_name, attempt, tries = parse_name(name) or (name, 1, 1)
-        task = result.task_name
-        if task not in self._task_metadata:
-            task = next((one for one in self._task_metadata if trial_name(one, attempt) == first_name), task)
-        self._results[name] = recovery.with_agent(result, self.info.agent, self.info.model)
-        return task, attempt, tries
 
     def _read(self, position: int) -> Trial:
         folder = self.path / self._entries[position][2]
@@ -191,7 +187,7 @@ class OwnJob(FolderJob):
         if not (result.fault and result.fault.kind == DAMAGED):
             with suppress(*files.DAMAGE):
                 trial = read_record(folder)
-                trial.trajectory = recovery.trajectory_at(folder, [Path("agent/trajectory.json")])
+                trial.trajectory = recovery.trajectory_at(folder, ["agent/trajectory.json"])
                 return trial
         return super()._read(position)
 
@@ -219,8 +215,6 @@ def _locked(job: Path) -> bool:
 
         with (job / LOCK).open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except (OSError, ImportError):
-        return False
+    except (OSError, ImportError) as error:  # Windows can read jobs, and has no fcntl
+        return isinstance(error, BlockingIOError)
     return False

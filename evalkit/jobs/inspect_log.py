@@ -1,7 +1,5 @@
 """An Inspect `.eval` log as a job, through Inspect's own reader."""
 
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -23,7 +21,8 @@ from evalkit.core import (
     Verdict,
 )
 from evalkit.jobs.failures import categorize
-from evalkit.jobs.job import Job, cell, describe, frame
+from evalkit.jobs.files import is_number
+from evalkit.jobs.job import Job, cell, describe
 from evalkit.jobs.layout import TaskRecord
 
 if TYPE_CHECKING:
@@ -47,10 +46,6 @@ class InspectJob(Job):
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.stem
         self._read_state()
-
-    def refresh(self) -> Job:
-        self._read_state()
-        return super().refresh()
 
     def _read_state(self) -> None:
         with self._reader() as reader:
@@ -78,10 +73,8 @@ class InspectJob(Job):
 
     @cached_property
     def info(self) -> RunInfo:
-        info = describe(self.trials, self._spec.task)
-        return replace(
-            info, settings=self._spec.model_generate_config.model_dump(mode="json", exclude_none=True)
-        )
+        settings = self._spec.model_generate_config.model_dump(mode="json", exclude_none=True)
+        return replace(describe(self.trials, self._spec.task), settings=settings)
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
@@ -98,10 +91,8 @@ class InspectJob(Job):
         return next((name for sample in self._samples for name, _ in _scores(sample)), None)
 
     def _table(self) -> "pd.DataFrame":
-        rows = []
-        rewards: dict[str, list[Any]] = defaultdict(lambda: [math.nan] * len(self._samples))
-        metadata: dict[str, list[Any]] = defaultdict(lambda: [None] * len(self._samples))
-        for position, sample in enumerate(self._samples):
+        rows, rewards = [], []
+        for sample in self._samples:
             scores, fault, usage = dict(_scores(sample)), _fault(sample), _usage(sample.model_usage.values())
             score = scores.pop(self._judge or "", None)
             answer = next((one.answer for one in (sample.scores or {}).values()), None)
@@ -113,12 +104,8 @@ class InspectJob(Job):
                 fault and cell(f"{fault.kind}: {fault.message}"), sample.total_time, *spend, None, None, None,
             ))
             # fmt: on
-            for name, value in scores.items():
-                rewards[name][position] = math.nan if value is None else value
-            for name, value in sample.metadata.items():
-                metadata[name][position] = cell(value)
-        self._rewards = list(rewards)
-        return frame(rows, rewards, metadata)
+            rewards.append(scores)
+        return self._frame(rows, rewards, [sample.metadata for sample in self._samples])
 
     def _read(self, position: int) -> Trial:
         summary = self._samples[position]
@@ -147,7 +134,7 @@ def _number(value: Any) -> float | None:
     """Inspect's own conversion turns what it cannot read into 0."""
     with suppress(ValueError):
         number = float(_GRADES.get(str(value).lower(), str(value)))
-        return number if math.isfinite(number) else None
+        return number if is_number(number) else None
     return None
 
 
@@ -187,13 +174,9 @@ def _steps(sample: Any) -> list[Step]:
             )
             calls = [ToolCall(call.id, call.function, call.arguments) for call in message.tool_calls or ()]
             usage = _usage([usages[message.id]] if message.id in usages else [])
-            steps.append(
-                Step(
-                    len(steps) + 1, "agent", Action(message.text, reasoning, calls), [], usage, message.model
-                )
-            )
+            action = Action(message.text, reasoning, calls)
+            steps.append(Step(len(steps) + 1, "agent", action, usage=usage, model=message.model))
         else:
-            steps.append(
-                Step(len(steps) + 1, "system" if message.role == "system" else "user", Action(message.text))
-            )
+            source: Any = "system" if message.role == "system" else "user"
+            steps.append(Step(len(steps) + 1, source, Action(message.text)))
     return steps

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,7 @@ _STEP_COLUMNS = (
     "input_tokens", "output_tokens", "cost", "timestamp",
 )
 # fmt: on
+Further = Sequence[Mapping[str, Any]]
 
 
 class Job(Displayed, ABC):
@@ -43,11 +45,15 @@ class Job(Displayed, ABC):
     _rewards: Collection[str] = ()
 
     @abstractmethod
-    def _table(self) -> "pd.DataFrame": ...
+    def _table(self) -> "pd.DataFrame":
+        """`trials`. It also names the further rewards, in `_rewards`."""
 
     @abstractmethod
     def _read(self, position: int) -> Trial:
         """The trial in that row of `trials`."""
+
+    def _read_state(self) -> None:
+        """Find out anew whether the job is running, and why it stopped."""
 
     @cached_property
     def trials(self) -> "pd.DataFrame":
@@ -89,6 +95,15 @@ class Job(Displayed, ABC):
         return self.info.scripted
 
     @property
+    def state(self) -> str:
+        return "running" if self.running else f"stopped: {self.stopped}" if self.stopped else "finished"
+
+    @property
+    def wrong_keys(self) -> list[str]:
+        """The tasks whose key the job's own evidence shows to be wrong."""
+        return []
+
+    @property
     def rewards(self) -> list[str]:
         """The columns of `trials` that hold further scores."""
         return [name for name in self.trials.columns if name in self._rewards]
@@ -101,11 +116,12 @@ class Job(Displayed, ABC):
     def __repr__(self) -> str:
         scored = sum(map(len, self.scores.values()))
         counts = f"{self.planned} planned, {scored} scored, {self.errored} errored"
-        state = ", running" if self.running else f", stopped: {self.stopped}" if self.stopped else ""
+        state = "" if self.state == "finished" else f", {self.state}"
         return f"<Job {self.name}: {counts}{state}>"
 
     def refresh(self) -> "Job":
         """Take in the trials that have finished since the job was read."""
+        self._read_state()
         for name in ("trials", "tasks", "info", "steps", "failures", "_positions", "_entries"):
             self.__dict__.pop(name, None)
         return self
@@ -198,26 +214,30 @@ class Job(Displayed, ABC):
         hint = f" Did you mean {close[0]!r}?" if close else ""
         raise EvalkitError(f"{self.name} has no trial of the task {task!r}.{hint}")
 
+    def _frame(self, rows: Sequence[tuple[Any, ...]], rewards: Further, metadata: Further) -> "pd.DataFrame":
+        """`trials`, from rows in the order of `COLUMNS` and each row's further rewards and metadata."""
+        import numpy as np
+        import pandas as pd
 
-def frame(rows: Sequence[tuple[Any, ...]], *more: Mapping[str, Sequence[Any]]) -> "pd.DataFrame":
-    """Rows in the order of `COLUMNS`, then further columns, as the table that every job has."""
-    import numpy as np
-    import pandas as pd
+        columns: dict[str, Any] = {}
+        for position, name in enumerate(COLUMNS):
+            kind = int if name == "attempt" else float if name in NUMBERS else object
+            columns[name] = pd.Series(np.array([row[position] for row in rows], dtype=kind)).infer_objects()
 
-    columns: dict[str, Any] = {}
-    for name, values in zip(COLUMNS, zip(*rows, strict=True) if rows else [()] * len(COLUMNS), strict=True):
-        if name == "attempt":
-            columns[name] = np.array(values, dtype=int)
-        elif name in NUMBERS:
-            columns[name] = np.array([math.nan if value is None else value for value in values], dtype=float)
-        else:
-            columns[name] = pd.Series(np.array(values, dtype=object)).infer_objects()
-    for further in more:
-        for name, cells in further.items():
+        def add(name: str, values: Any) -> str:
+            name = printable(name)
             while name in columns:
                 name = f"task_{name}"
-            columns[name] = cells
-    return pd.DataFrame(columns)
+            columns[name] = values
+            return name
+
+        self._rewards = [
+            add(name, np.array([one.get(name) for one in rewards], dtype=float))
+            for name in dict.fromkeys(chain.from_iterable(rewards))
+        ]
+        for name in dict.fromkeys(chain.from_iterable(metadata)):
+            add(name, [cell(one.get(name)) for one in metadata])
+        return pd.DataFrame(columns)
 
 
 def cell(value: Any) -> Any:
@@ -232,12 +252,12 @@ def cell(value: Any) -> Any:
 def describe(trials: "pd.DataFrame", source: str) -> RunInfo:
     """What the rows themselves tell of a run."""
     agents, models, judges = (trials[name].dropna().unique() for name in ("agent", "model", "judge"))
+    scripts = [name in ("oracle", "nop") or name.startswith("scripted") for name in agents]
     return RunInfo(
         source=source,
         agent=", ".join(agents) or "unknown",
         model=", ".join(models) or None,
-        scripted=len(agents) > 0
-        and all(name in ("oracle", "nop") or name.startswith("scripted") for name in agents),
+        scripted=bool(scripts) and all(scripts),
         judges=tuple(judges),
         attempts=int(trials["attempt"].max()) if len(trials) else 1,
     )

@@ -1,16 +1,16 @@
 """Labels and notes: a log beside a job's results that is only ever added to."""
 
-import math
+import codecs
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
 from evalkit.core import EvalkitError
-from evalkit.jobs.files import printable
+from evalkit.jobs import files
 from evalkit.jobs.masking import Masker
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class _Entry(msgspec.Struct):
     at: str
     label: str | None = None
     note: str | None = None
-    score: float | str | None = None
+    score: float | Literal[""] | None = None
 
 
 def log_of(job: Path) -> Path:
@@ -38,13 +38,13 @@ def entry(label: str | None, note: str | None, score: Any, by: str) -> dict[str,
     if label is None and note is None and score is None:
         raise EvalkitError("Give a label, a note or a score.")
     if score not in (None, ""):
-        with suppress(TypeError, ValueError):
+        with suppress(TypeError, ValueError, OverflowError):
             score = float(score)
-        if not isinstance(score, float) or not math.isfinite(score):
+        if not files.is_number(score):
             raise EvalkitError(f"A label's score must be a number, such as 0 or 1, and not {score!r}.")
     mask = Masker()
     texts = {"label": label, "note": note, "by": by or HUMAN}
-    given = {name: printable(mask.text(str(text))) for name, text in texts.items() if text is not None}
+    given = {name: files.printable(mask.text(str(text))) for name, text in texts.items() if text is not None}
     if max(map(len, given.values())) > MAX_NOTE:
         raise EvalkitError(f"A label or note can have at most {MAX_NOTE:,} characters.")
     return given | {"score": score, "at": datetime.now(UTC).isoformat(timespec="seconds")}
@@ -65,11 +65,16 @@ def append(job: Path, entry: dict[str, Any]) -> None:
 
 def read(job: Path) -> list[dict[str, Any]]:
     """The entries, oldest first. A line that was cut short was never saved."""
+    try:
+        lines = files.read(log_of(job)).removeprefix(codecs.BOM_UTF8).splitlines()
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise EvalkitError(f"Cannot read the labels in {log_of(job)}: {error}.") from error
     entries = []
-    with suppress(FileNotFoundError):
-        for line in log_of(job).read_bytes().splitlines():
-            with suppress(ValueError, RecursionError):
-                entries.append(msgspec.structs.asdict(msgspec.json.decode(line, type=_Entry)))
+    for line in lines:
+        with suppress(*files.DAMAGE):
+            entries.append(msgspec.structs.asdict(msgspec.json.decode(line, type=_Entry)))
     return entries
 
 
@@ -78,14 +83,15 @@ def table(entries: Iterable[dict[str, Any]]) -> "pd.DataFrame":
 
     current: dict[tuple[str, int, str], dict[str, Any]] = {}
     for one in entries:
-        row = current.pop((one["task"], one["attempt"], one["by"]), {})
-        given = {name: None if value == "" else value for name, value in one.items() if value is not None}
-        current[one["task"], one["attempt"], one["by"]] = row | given
+        key = one["task"], one["attempt"], one["by"]
+        given = {name: value for name, value in one.items() if value is not None}
+        cleared = {name: None for name in _FIELDS if one[name] == ""}
+        current[key] = current.pop(key, {}) | given | cleared  # popped, so that the latest comes last
     rows = [row for row in current.values() if any(row.get(name) is not None for name in _FIELDS)]
     labels = pd.DataFrame(rows, columns=["task", "attempt", *_FIELDS, "by", "at"])
-    by_model = [row["by"].partition(":")[0] == "model" for row in rows]
-    return labels.assign(
-        attempt=labels["attempt"].astype(int),
-        score=pd.to_numeric(labels["score"], errors="coerce").astype(float),
-        model_labelled=pd.Series(by_model, dtype=bool),
-    )
+    labels["model_labelled"] = [is_model(row["by"]) for row in rows]
+    return labels.astype({"attempt": int, "score": float, "model_labelled": bool})
+
+
+def is_model(labeller: str) -> bool:
+    return labeller.partition(":")[0] == "model"

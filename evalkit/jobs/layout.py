@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from evalkit.core import EvalkitError, RunInfo, Task
-from evalkit.jobs.files import DAMAGE, decode
+from evalkit.jobs import files
 
 FORMAT = 1
 MANIFEST = "evalkit.json"
@@ -46,7 +46,7 @@ class Manifest:
     version: str  # of the evalkit that last wrote the job
     info: RunInfo
     started_at: str
-    planned: int = 0
+    planned: files.Count = 0
     finished_at: str | None = None
     stopped: str | None = None
     format: int = FORMAT
@@ -57,7 +57,7 @@ def read_manifest(job: Path) -> Manifest | None:
     if not (job / MANIFEST).exists():
         return None
     with _intact(job / MANIFEST):
-        data = msgspec.convert(decode((job / MANIFEST).read_bytes()), dict)
+        data = msgspec.convert(files.map_text(files.printable, files.read_json(job / MANIFEST)), dict)
         if msgspec.convert(data.get("format"), int) > FORMAT:
             raise EvalkitError(
                 f"{job} is in job format {data['format']}, and this evalkit reads up to {FORMAT}. "
@@ -68,21 +68,22 @@ def read_manifest(job: Path) -> Manifest | None:
 
 def read_tasks(job: Path) -> Iterator[tuple[TaskRecord, int]]:
     """Each task, and the number of attempts planned for it."""
-    if not (job / TASKS).exists():
+    if not (job / TASKS).is_file():
         return
     with _intact(job / TASKS), (job / TASKS).open("rb") as lines:
-        for line in filter(bytes.strip, lines):
-            if not line.endswith(b"\n"):  # it is being added, or a kill cut it short
-                return
-            data = decode(line)
-            yield msgspec.convert(data, TaskRecord), msgspec.convert(data.get("attempts", 0), int)
+        while line := lines.readline(files.MAX_FILE_BYTES):
+            if len(line) == files.MAX_FILE_BYTES:
+                raise ValueError(f"a line is larger than the limit of {files.MAX_FILE_BYTES // 2**20} MB")
+            if line.strip() and line.endswith(b"\n"):  # a last line may be half written
+                data = files.decode(line)
+                yield msgspec.convert(data, TaskRecord), msgspec.convert(data.get("attempts", 0), int)
 
 
 @contextmanager
 def _intact(path: Path) -> Iterator[None]:
     try:
         yield
-    except DAMAGE as error:
+    except files.DAMAGE as error:
         raise EvalkitError(
             f"Cannot read {path}: {error}. Restore it, or move it away to read the trials without it."
         ) from error

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.core import EvalkitError
+from evalkit.jobs import files
 from evalkit.jobs.folder import FolderJob, OwnJob
+from evalkit.jobs.inspect_log import InspectJob
 from evalkit.jobs.job import Job
 from evalkit.jobs.layout import MANIFEST
 from evalkit.jobs.pooling import Pool
@@ -30,9 +32,7 @@ def _load(source: Any) -> Job:
     if isinstance(source, Job):
         return source
     if hasattr(source, "columns"):
-        from evalkit.jobs.table import TableJob
-
-        return TableJob(source)
+        return _load_table(source)
     if not isinstance(source, str | os.PathLike):
         raise EvalkitError(f"A job is a folder, a results file or a DataFrame, not {type(source).__name__}.")
     path = Path(source).expanduser().resolve()
@@ -41,14 +41,18 @@ def _load(source: Any) -> Job:
     if not path.exists():
         raise EvalkitError(f"There is no job at {source}. `evalkit jobs FOLDER` lists the jobs in a folder.")
     if path.suffix == ".eval":
-        from evalkit.jobs.inspect_log import InspectJob
-
         return InspectJob(path)
+    if path.suffix.lower() in (".zip", ".tar", ".tgz", ".gz"):
+        raise EvalkitError(f"{source} is an archive. Unpack it, and give the job that it holds.")
     if path.name in ("result.json", "config.json", MANIFEST) and _is_job(path.parent):
         return _load_folder(path.parent, source)
+    return _load_table(path)
+
+
+def _load_table(source: Any) -> Job:
     from evalkit.jobs.table import TableJob
 
-    return TableJob(path)
+    return TableJob(source)
 
 
 def _load_folder(path: Path, given: Any) -> Job:
@@ -69,7 +73,7 @@ def _load_folder(path: Path, given: Any) -> Job:
 
 def _has(file: Path, field: str) -> bool:
     try:
-        return file.is_file() and f'"{field}"'.encode() in file.read_bytes()
+        return f'"{field}"'.encode() in files.read(file)
     except OSError:
         return False
 
@@ -127,5 +131,5 @@ def _listing(job: Job) -> dict[str, Any]:
         "errored": len(trials) - scored,
         "mean": trials.groupby("task")["score"].mean().mean(),
         "cost": trials["cost"].sum(min_count=1),
-        "state": "running" if job.running else f"stopped: {job.stopped}" if job.stopped else "finished",
+        "state": job.state,
     }

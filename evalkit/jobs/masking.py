@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.core.hashing import digest
-from evalkit.jobs.files import encode, map_text
+from evalkit.jobs.files import encode, map_text, shallow
 
 _SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION)(_|$)", re.I)
 _SHORTEST_SECRET = 8
@@ -15,18 +15,17 @@ _SHORTEST_SECRET = 8
 _KEY_SHAPES = {
     "sk-": r"[\w-]{20,}",
     "lsv2_": r"\w{20,}",
-    "ghp_": r"\w{30,}",
-    "github_pat_": r"\w{30,}",
+    **dict.fromkeys(("ghp_", "gho_", "ghs_", "github_pat_"), r"\w{30,}"),
     "hf_": r"[A-Za-z0-9]{30,}",
     "AKIA": r"[A-Z0-9]{16}\b",
     "AIza": r"[\w-]{35}",
-    "xoxb-": r"[\w-]{20,}",
+    "xox": r"[bp]-[\w-]{20,}",
     "-----BEGIN ": r"[A-Z ]*PRIVATE KEY-----[\w\s+/=\\]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
 }
-# Each starts with its literal prefix, so that `re` can skip ahead to it.
-_KEY = re.compile(
-    "|".join(f"{start}(?<![A-Za-z0-9]{start}){rest}" for start, rest in _KEY_SHAPES.items()), re.A
-)
+# Each starts with its literal prefix, so that `re` can skip ahead to it. No key starts inside a word, but
+# one may follow an escaped newline, a colour code or a URL's escape, which all end in a letter or digit.
+_START = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=[\[\d][mK]{0})|(?<=%\w\w{0}))"
+_KEY = re.compile("|".join(_START.format(start) + rest for start, rest in _KEY_SHAPES.items()), re.A)
 
 
 class Masker:
@@ -46,7 +45,7 @@ class Masker:
         self._json_signs = [encode(sign)[1:-1] for sign in self._signs]
 
     def text(self, text: str) -> str:
-        if text in self.keep or not any(sign in text for sign in self._signs):
+        if text in self.keep or not any(map(text.__contains__, self._signs)):
             return text
         for value, name in self._secrets.items():
             text = text.replace(value, f"[masked {name}]")
@@ -57,8 +56,8 @@ class Masker:
     def json(self, data: Any) -> str:
         """The data as JSON, with its text masked."""
         encoded = encode(data)
-        if any(sign in encoded for sign in self._json_signs):
-            return encode(map_text(self.text, json.loads(encoded)))
+        if any(map(encoded.__contains__, self._json_signs)):
+            return encode(map_text(self.text, shallow(json.loads(encoded))))
         return encoded
 
     def data(self, data: Any) -> Any:

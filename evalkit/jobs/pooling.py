@@ -48,8 +48,11 @@ class _Derived(Job):
     def refresh(self) -> Job:
         for job in self._jobs:
             job.refresh()
-        self._read_state()
         return super().refresh()
+
+    @property
+    def wrong_keys(self) -> list[str]:
+        return [task for job in self._jobs for task in job.wrong_keys]
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
@@ -60,10 +63,9 @@ class _Derived(Job):
 class Pool(_Derived):
     def __init__(self, jobs: list[Job]) -> None:
         places = [(job.path, job.name) if job.path else id(job) for job in jobs]
-        if repeated := next(
-            (job for job, at in zip(jobs, places, strict=True) if places.count(at) > 1), None
-        ):
-            raise EvalkitError(f"{repeated.name} is given twice, and its trials would count twice.")
+        for job, place in zip(jobs, places, strict=True):
+            if places.count(place) > 1:
+                raise EvalkitError(f"{job.name} is given twice, and its trials would count twice.")
         self.path, self._jobs = None, jobs
         self.name = " + ".join(job.name for job in jobs) if len(jobs) < 4 else f"{len(jobs)} pooled jobs"
         self._read_state()
@@ -76,34 +78,37 @@ class Pool(_Derived):
     def info(self) -> RunInfo:
         infos = [job.info for job in self._jobs]
         rows = describe(self.trials, ", ".join(dict.fromkeys(info.source for info in infos)))
-        notes = dict.fromkeys([*(note for info in infos for note in info.notes), *self._doubts()])
+        notes = dict.fromkeys([*(note for info in infos for note in info.notes), *self._doubts(self.trials)])
         fields = {name: getattr(rows, name) for name in ("source", "agent", "model", "judges", "attempts")}
         return replace(infos[0], **fields, scripted=any(info.scripted for info in infos), notes=tuple(notes))
 
-    def _doubts(self) -> Iterator[str]:
+    def _doubts(self, trials: "pd.DataFrame") -> Iterator[str]:
         versions = {(job.info.agent, job.info.model, job.info.fingerprint) for job in self._jobs}
         if len(versions) > len({version[:2] for version in versions}):
             yield "The pooled jobs ran different versions of one agent."
         if len({job.info.judges for job in self._jobs if job.info.judges}) > 1:
             yield "The pooled jobs were scored by different judges."
-        hashes = self.trials[["task", "task_hash"]].dropna().drop_duplicates()
+        hashes = trials[["task", "task_hash"]].dropna().drop_duplicates()
         schemes = [value.rpartition(":")[0] for value in hashes["task_hash"]]
         if changed := hashes.assign(task_hash=schemes).duplicated().sum():
             yield f"The content of {changed} of the tasks differs between the pooled jobs."
-
-    @cached_property
-    def trials(self) -> "pd.DataFrame":
-        self.__dict__["trials"] = table = self._table()
-        for doubt in self._doubts():
-            logging.getLogger("evalkit").warning(doubt)
-        return table
+        first, *later = self._jobs
+        scores = first.scores
+        failed = {task for task in scores if min(scores[task]) < 1}
+        for job in later:
+            same_agent = (job.info.agent, job.info.model) == (first.info.agent, first.info.model)
+            if same_agent and set() < set(job.scores) <= failed < set(scores):
+                yield f"{job.name} ran only tasks that {first.name} failed, which inflates the pooled score."
 
     def _table(self) -> "pd.DataFrame":
         import pandas as pd
 
         tables = [job.trials.assign(job=job.name) for job in self._jobs]
         self._origins = [(job, row) for job in self._jobs for row in range(len(job.trials))]
-        return _renumber(pd.concat([table for table in tables if len(table)] or tables, ignore_index=True))
+        trials = _renumber(pd.concat([table for table in tables if len(table)] or tables, ignore_index=True))
+        for doubt in self._doubts(trials):
+            logging.getLogger("evalkit").warning(doubt)
+        return trials
 
 
 class Part(_Derived):

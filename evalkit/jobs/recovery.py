@@ -1,5 +1,6 @@
 """What other tools' jobs do not put in result.json, from wherever it can be had."""
 
+import os
 import re
 import time
 import tomllib
@@ -16,11 +17,10 @@ from evalkit.core import Action, Step, Trajectory, Trial, Verdict
 from evalkit.jobs import files
 from evalkit.jobs.layout import TaskRecord
 from evalkit.jobs.masking import Masker
-from evalkit.jobs.results import DAMAGED, PHASES, AgentInfo, Model, Result, aware
-from evalkit.jobs.trial_folder import read_inside, read_trajectory
+from evalkit.jobs.results import DAMAGED, PHASES, AgentInfo, Result, aware
+from evalkit.jobs.trial_folder import inside, read_trajectory
 
 QUIET_SECONDS = 6 * 3600  # Harbor holds no lock, so an unfinished job counts as running until this quiet
-_TRAJECTORIES = ("agent/trajectory.json", "steps/*/agent/trajectory.json", "**/*trajectory*.json")
 _LOGS = ("verifier/test-stdout.txt", "steps/*/verifier/test-stdout.txt")
 _ANSWERS = ("artifacts/**/answer.txt", "verifier/answer.txt", "agent/answer.txt")
 _KEY_LINE = re.compile(r"\A(?:Expected|Expected answer|Ground truth): *(.+)", re.I)
@@ -29,7 +29,7 @@ _JUDGE_LINE = re.compile(r"^Judge \((.{1,100}?)\):", re.M)
 
 def _json(path: Path) -> Any:
     with suppress(*files.DAMAGE):
-        return files.decode(files.read(path))
+        return files.read_json(path)
 
 
 def _dig(data: Any, kind: type, *keys: str | int) -> Any:
@@ -37,16 +37,26 @@ def _dig(data: Any, kind: type, *keys: str | int) -> Any:
     with suppress(LookupError, TypeError):
         for key in keys:
             data = data[key]
-        if isinstance(data, kind):
+        if isinstance(data, kind) and (kind is not int or files.is_number(data)):
             return files.printable(data) if isinstance(data, str) else data
     return None
 
 
+def _find(folder: Path, pattern: str) -> list[str]:
+    """The names that match. A pattern's first folder is usually absent, and a glob is slow to see it."""
+    start, wildcard, _ = pattern.partition("*")
+    if not os.path.lexists(f"{folder}/{start}"):
+        return []
+    if not wildcard:
+        return [pattern]
+    return [path.relative_to(folder).as_posix() for path in sorted(folder.glob(pattern))]
+
+
 def _texts(folder: Path, *patterns: str) -> list[str]:
     texts = []
-    for path in (path for pattern in patterns for path in sorted(folder.glob(pattern))):
+    for name in (name for pattern in patterns for name in _find(folder, pattern)):
         with suppress(*files.DAMAGE):
-            texts.append(read_inside(folder, path.relative_to(folder)).decode(errors="replace"))
+            texts.append(files.read(inside(folder, name)).decode(errors="replace"))
     return texts
 
 
@@ -79,10 +89,6 @@ def configuration(job: Path) -> dict[str, Any]:
     }
 
 
-def with_agent(result: Result, agent: str | None, model: str | None) -> Result:
-    return msgspec.structs.replace(result, agent_info=AgentInfo(agent, Model(model)))
-
-
 def identify(job: Path, results: Mapping[str, Result]) -> dict[str, Result]:
     """The damaged results, each with the task and the agent of a sound trial that was set up like it."""
     damaged = {name: result for name, result in results.items() if result.agent_info is None}
@@ -107,7 +113,7 @@ def identify(job: Path, results: Mapping[str, Result]) -> dict[str, Result]:
     return damaged
 
 
-def trajectory_at(folder: Path, names: list[Path]) -> Trajectory:
+def trajectory_at(folder: Path, names: list[str]) -> Trajectory:
     """The files' steps end to end. A file that cannot be read shows as one step that says so."""
     whole = Trajectory()
     for name in names:
@@ -123,15 +129,16 @@ def trajectory_at(folder: Path, names: list[Path]) -> Trajectory:
 
 
 def _find_trajectory(folder: Path, result: Result) -> Trajectory:
-    *usual, anywhere = _TRAJECTORIES
-    order = [step.step_name for step in result.step_results or ()]
-    for pattern in usual:
-        if names := sorted(path.relative_to(folder) for path in folder.glob(pattern)):
-            names.sort(key=lambda name: order.index(name.parts[1]) if name.parts[1] in order else len(order))
-            return trajectory_at(folder, names)
-    for path in sorted(folder.glob(anywhere), key=lambda path: (len(path.parts), len(path.name), path)):
+    if names := _find(folder, "agent/trajectory.json"):
+        return trajectory_at(folder, names)
+    if names := _find(folder, "steps/*/agent/trajectory.json"):
+        order = {step.step_name: place for place, step in enumerate(result.step_results or ())}
+        return trajectory_at(
+            folder, sorted(names, key=lambda name: order.get(name.split("/")[1], len(order)))
+        )
+    for name in sorted(_find(folder, "**/*trajectory*.json"), key=lambda name: (name.count("/"), len(name))):
         with suppress(*files.DAMAGE):
-            return read_trajectory(folder, path.relative_to(folder))
+            return read_trajectory(folder, name)
     return Trajectory()
 
 
@@ -157,9 +164,9 @@ def recover_trial(folder: Path, result: Result) -> Trial:
     trial.started_at = result.started_at and aware(result.started_at)
     trial.finished_at = result.finished_at and aware(result.finished_at)
     trial.phases = dict(_phases(whole))
-    spend = result.spend
-    if trajectory.usage is None and spend.n_input_tokens is not None:
-        trial.extra["usage"] = spend.as_usage()
+    inputs, outputs, cost = msgspec.structs.astuple(result.spend)
+    if trajectory.usage is None and inputs is not None:  # the steps do not say what each one cost
+        trial.extra["usage"] = {"input_tokens": inputs, "output_tokens": outputs or 0, "cost": cost}
     return trial
 
 

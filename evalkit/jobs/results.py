@@ -1,21 +1,19 @@
 """A trial's result.json, from any version of Harbor or evalkit. Only the fields in use are decoded."""
 
 import json
-import math
-import re
+import reprlib
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from evalkit.core import Fault
 from evalkit.jobs import files
+from evalkit.jobs.files import Count, is_number
 
 PHASES = ("environment_setup", "agent_setup", "agent_execution", "verifier")
 DAMAGED = "DamagedResult"
-Count = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)]
-_NUMBERED = re.compile(r"__(?:run|attempt)-?(\d{1,4})$")
 
 
 class Model(Struct, frozen=True, gc=False):
@@ -32,11 +30,6 @@ class Spend(Struct, frozen=True, gc=False):
     n_input_tokens: Count | None = None
     n_output_tokens: Count | None = None
     cost_usd: float | None = None
-
-    def as_usage(self) -> dict[str, Any]:
-        """The fields of a `Usage`, for a trial whose steps do not say what each one cost."""
-        tokens = {"input_tokens": self.n_input_tokens or 0, "output_tokens": self.n_output_tokens or 0}
-        return tokens | {"cost": self.cost_usd}
 
 
 class Rewards(Struct, gc=False):
@@ -76,6 +69,7 @@ class Result(Struct, gc=False):
     agent_info: AgentInfo | None = None
     agent_result: Spend | None = None
     verifier_result: Rewards | None = None
+    reward_valid: bool | None = None  # Harbor 0.26 runs the verifier even after an outage, and then says no
     exception_info: Raised | None = None
     step_results: list[StepResult] | None = None
     started_at: datetime | None = None
@@ -86,14 +80,14 @@ class Result(Struct, gc=False):
     def scores(self) -> dict[str, float]:
         """The rewards, the main one first. Empty unless that one is a finite number."""
         rewards = self.verifier_result and self.verifier_result.rewards
-        if not rewards:
+        if not rewards or self.reward_valid is False:
             return {}
         main = "reward" if "reward" in rewards else next(iter(rewards))
-        if not _finite(rewards[main]):
+        if not is_number(rewards[main]):
             return {}
         if len(rewards) == 1:
             return rewards
-        return {main: rewards[main]} | {name: value for name, value in rewards.items() if _finite(value)}
+        return {main: rewards[main]} | {name: value for name, value in rewards.items() if is_number(value)}
 
     @property
     def fault(self) -> Fault | None:
@@ -106,7 +100,7 @@ class Result(Struct, gc=False):
         if self.scores:
             return None
         if rewards := self.verifier_result and self.verifier_result.rewards:
-            return Fault("VerifierOutputParseError", f"The reward is not a number: {rewards!r:.200}")
+            return Fault("VerifierOutputParseError", f"The reward is not a number: {reprlib.repr(rewards)}")
         return Fault("NoReward", "The trial has neither a reward nor an exception.")
 
     @property
@@ -140,12 +134,6 @@ _NOTHING = Spend()
 _decode = msgspec.json.Decoder(Result, strict=False).decode
 
 
-def _finite(value: Any) -> bool:
-    return (isinstance(value, float) and math.isfinite(value)) or (
-        isinstance(value, int) and abs(value) < 2**63
-    )
-
-
 def aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
@@ -163,9 +151,3 @@ def read_result(job: str, name: str) -> Result | None:
     except files.DAMAGE as error:
         message = files.printable(f"{name}/result.json cannot be read: {error}")
         return Result(files.printable(name.rsplit("__", 1)[0]), exception_info=Raised(DAMAGED, message))
-
-
-def attempt_in_name(name: str) -> int | None:
-    """Harbor's own trial names carry no attempt, but converted jobs' often do."""
-    found = _NUMBERED.search(name)
-    return int(found[1]) if found else None

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import pandas as pd
 from evalkit.core import EvalkitError, Fault, Trajectory, Trial, Verdict
 from evalkit.core.tables import read_table
 from evalkit.jobs.failures import FailureCategory, categorize
+from evalkit.jobs.files import is_number
 from evalkit.jobs.job import COLUMNS, NUMBERS, Job, cell
 from evalkit.jobs.layout import TaskRecord
 
@@ -59,11 +59,13 @@ class TableJob(Job):
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
         firsts = self.trials.assign(**self._about).drop_duplicates("task")
-        records = {}
+        records, names = {}, self.metadata
         for row in map(_present, firsts.to_dict("records")):
-            question, metadata = row.get("question", ""), {k: row[k] for k in self.metadata if k in row}
-            task = TaskRecord(row["task"], question, question, row.get("key"), metadata)
-            records[task.id] = replace(task, hash=row.get("task_hash"))
+            task, question = row["task"], row.get("question", "")
+            metadata = {name: row[name] for name in names if name in row}
+            records[task] = TaskRecord(
+                task, question, question, row.get("key"), metadata, row.get("task_hash")
+            )
         return records
 
     def _read(self, position: int) -> Trial:
@@ -106,7 +108,7 @@ def _texts(column: pd.Series) -> pd.Series:
 def _numbers(column: pd.Series, name: str, origin: Any) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         numbers = column.astype(float)
-        if not numbers.abs().eq(math.inf).any():
+        if not numbers.abs().ge(2.0**63).any():
             return numbers
     texts = [text.strip().lower() if isinstance(text, str) else "" for text in _texts(column).tolist()]
     distinct = dict.fromkeys(texts)
@@ -130,7 +132,7 @@ def _number(text: str, name: str, decimal_comma: bool) -> float:
             digits = digits.replace(grouped[1], "")
         elif grouped[1] == "," and not decimal_comma:
             raise ValueError("can be read in two ways. Write it with a decimal point and no separators")
-    if not _NUMBER.fullmatch(digits) or not math.isfinite(number := float(digits.replace(",", "."))):
+    if not _NUMBER.fullmatch(digits) or not is_number(number := float(digits.replace(",", "."))):
         raise ValueError("is not a number. Write one such as 1 or 0.5, or leave the cell empty")
     return number / 100 if text.endswith("%") else number
 
@@ -145,11 +147,8 @@ def _attempts(table: pd.DataFrame, origin: Any) -> pd.Series:
             f"{origin} has attempt {attempt:g} at {task} more than once. Remove the repeated row, "
             "or tell the runs apart with an `agent` or `model` column."
         )
-    if (
-        given.between(1, 10**9).all()
-        and given.mod(1).eq(0).all()
-        and not runs.duplicated(["task", "attempt"]).any()
-    ):
+    whole = given.between(1, 10**9) & given.mod(1).eq(0)
+    if whole.all() and not runs.duplicated(["task", "attempt"]).any():
         return given.astype(int)
     return table.sort_values("attempt", kind="stable").groupby("task").cumcount() + 1
 

@@ -1,16 +1,20 @@
 """One trial's folder: written in Harbor's layout, and read back whole."""
+# This runs for every trial, and Path objects would double its cost.
+# ruff: noqa: PTH102, PTH104, PTH114
 
+import json
 import os
+import posixpath
 import re
 import uuid
-from dataclasses import replace
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from evalkit.core import EvalkitError, Trajectory, Trial, Usage
+from evalkit.core import Trajectory, Trial, Usage
 from evalkit.core.hashing import digest
 from evalkit.jobs import files
 from evalkit.jobs.atif import from_atif, to_atif
@@ -20,21 +24,28 @@ from evalkit.jobs.masking import Masker
 from evalkit.jobs.results import PHASES
 
 ANSWER_IN_TABLE = 4000  # characters; the trajectory has all of it
-_OUR_NAME = re.compile(r"(.+)__(\d+)(?:-try(\d+))?")
+_OUR_NAME = re.compile(r"(.+)__([0-9]{1,15})(?:-try([0-9]{1,15}))?")
+
+
+def slug(task: str) -> str:
+    """The task's id as a name that is unique on any file system."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", task.lower())[:64]
+    return plain if task and plain == task else f"{plain or 'task'}.{digest(task)[:10]}"
+
+
+def folder_name(stem: str, attempt: int, tries: int) -> str:
+    """Each try has its own name, so a finished folder never changes."""
+    return f"{stem}__{attempt}" + (f"-try{tries}" if tries > 1 else "")
 
 
 def trial_name(task: str, attempt: int, tries: int = 1) -> str:
-    """Unique on any file system. Each try has its own name, so a finished folder never changes."""
-    slug = re.sub(r"[^a-z0-9_-]+", "-", task.lower())[:64]
-    if slug != task or not task:
-        slug = f"{slug or 'task'}.{digest(task)[:10]}"
-    return f"{slug}__{attempt}" + (f"-try{tries}" if tries > 1 else "")
+    return folder_name(slug(task), attempt, tries)
 
 
 def parse_name(name: str) -> tuple[str, int, int] | None:
-    """The first try's name, the attempt and the try."""
+    """The task's slug, the attempt and the try."""
     parts = _OUR_NAME.fullmatch(name)
-    return (f"{parts[1]}__{parts[2]}", int(parts[2]), int(parts[3] or 1)) if parts else None
+    return (parts[1], int(parts[2]), int(parts[3] or 1)) if parts else None
 
 
 def harbor_model(model: str | None) -> str | None:
@@ -46,11 +57,11 @@ def write_trial(
     folder: str, trial: Trial, job: Manifest, task_hash: str | None, spent: float, tries: int, mask: Masker
 ) -> None:
     """result.json comes last and at once: without it, the folder is not a trial yet."""
-    os.mkdir(folder)  # noqa: PTH102 - this runs for every trial, and Path objects would double its cost
-    os.mkdir(f"{folder}/agent")  # noqa: PTH102
+    os.mkdir(folder)
+    os.mkdir(f"{folder}/agent")
     files.write(f"{folder}/agent/trajectory.json", mask.json(to_atif(trial.trajectory)).encode())
     if verdict := trial.verdict:
-        os.mkdir(f"{folder}/verifier")  # noqa: PTH102
+        os.mkdir(f"{folder}/verifier")
         files.write(f"{folder}/verifier/reward.txt", f"{float(verdict.score)}\n".encode())
         if verdict.rationale:
             log = files.printable(mask.text(verdict.rationale))
@@ -61,32 +72,33 @@ def write_trial(
 
     result = _harbor_result(folder.rpartition("/")[2], trial, job, task_hash)
     result["evalkit"] = _table_fields(trial, job, mask) | {"spent": spent, "tries": tries}
-    files.write(f"{folder}/config.json", _for_harbor(result["config"], mask).encode())
-    files.replace(f"{folder}/result.json", [_for_harbor(result, mask)])
+    files.write(f"{folder}/config.json", _for_harbor(result["config"], mask))
+    files.write(f"{folder}/result.json.partial", _for_harbor(result, mask))
+    os.rename(f"{folder}/result.json.partial", f"{folder}/result.json")
 
 
-def _for_harbor(data: Any, mask: Masker) -> str:
+def _for_harbor(data: Any, mask: Masker) -> bytes:
+    """Harbor refuses lone surrogates."""
     text = mask.json(data)
     if "\\ud" in text:
-        return files.encode(files.map_text(files.printable, files.decode(text.encode())))
-    return text
+        text = files.encode(files.map_text(files.printable, json.loads(text)))
+    return text.encode()
 
 
 def _write_artifact(folder: str, name: str, data: bytes, mask: Masker) -> str:
     """The agent chose the name, so one that cannot be a path inside the folder gives way to its hash."""
     if b"\0" not in data:
         data = mask.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    root, relative = Path(folder, "artifacts"), name.lstrip("/")
+    root, relative = Path(folder, "artifacts"), mask.text(name).lstrip("/")
+    root.mkdir(exist_ok=True)
     try:
         if ".." in relative.split("/"):
             raise ValueError(name)
         (root / relative).parent.mkdir(parents=True, exist_ok=True)
-        root.mkdir(exist_ok=True)
         with (root / relative).open("xb") as file:
             file.write(data)
     except (OSError, ValueError):
         relative = digest(name)
-        root.mkdir(exist_ok=True)
         (root / relative).write_bytes(data)
     return relative
 
@@ -150,38 +162,35 @@ def _table_fields(trial: Trial, job: Manifest, mask: Masker) -> dict[str, Any]:
 
 
 def read_record(folder: Path) -> Trial:
-    """Our own trial, but for its trajectory, with each artifact's file name in place of its content."""
-    record = msgspec.convert(files.decode(files.read(folder / TRIAL)), dict)
+    """Our own trial, but for its trajectory."""
+    record = msgspec.convert(files.read_json(f"{folder}/{TRIAL}"), dict)
     stored = msgspec.convert(record.pop("artifacts", {}), dict[str, str])
     trial = msgspec.convert(record | {"trajectory": {}}, Trial)
-    return replace(
-        trial, artifacts={name: read_inside(folder, f"artifacts/{stored[name]}") for name in stored}
-    )
+    trial.artifacts = {name: files.read(inside(folder, f"artifacts/{stored[name]}")) for name in stored}
+    return trial
 
 
-def read_inside(folder: Path, name: str | Path) -> bytes:
-    """A file of the trial. No link and no `..` leads out of its folder."""
-    path = (folder / name).resolve()
-    if not path.is_relative_to(folder.resolve()):
-        raise OSError(f"{name} points outside the trial")
-    return files.read(path)
+def inside(folder: Path, name: str) -> str:
+    """The path of one of the trial's files. No link and no `..` leads out of its folder."""
+    path = str(folder)
+    for part in name.split("/"):
+        path = f"{path}/{part}"
+        could_leave = ".." in part or os.path.islink(path)
+        if could_leave and not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+            raise OSError(f"{name} points outside the trial")
+    return path
 
 
-def read_trajectory(folder: Path, name: Path) -> Trajectory:
+def read_trajectory(folder: Path, name: str) -> Trajectory:
     """A trajectory with the files that it refers to. A damaged one raises one of `files.DAMAGE`."""
     opened = {name}
 
     def load(reference: str) -> Any:
-        path = name.parent / Path(reference).name
-        if not reference or path in opened:
-            return None
-        opened.add(path)
-        try:
-            return files.decode(read_inside(folder, path))
-        except files.DAMAGE:
-            return None
+        sibling = reference and posixpath.join(posixpath.dirname(name), posixpath.basename(reference))
+        if sibling and sibling not in opened:
+            opened.add(sibling)
+            with suppress(*files.DAMAGE):
+                return files.read_json(inside(folder, sibling))
+        return None
 
-    try:
-        return from_atif(files.decode(read_inside(folder, name)), load)
-    except EvalkitError as error:
-        raise ValueError(error) from error
+    return from_atif(files.read_json(inside(folder, name)), load)

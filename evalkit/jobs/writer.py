@@ -16,12 +16,13 @@ import msgspec
 from evalkit import __version__
 from evalkit.core import EvalkitError, Fault, RunInfo, Task, Trial
 from evalkit.jobs import files
-from evalkit.jobs.layout import LOCK, MANIFEST, TASKS, Manifest, TaskRecord, read_manifest, read_tasks
+from evalkit.jobs.layout import LOCK, MANIFEST, TASKS, TRIAL, Manifest, TaskRecord, read_manifest, read_tasks
 from evalkit.jobs.masking import Masker
 from evalkit.jobs.results import read_result
-from evalkit.jobs.trial_folder import harbor_model, parse_name, read_record, trial_name, write_trial
+from evalkit.jobs.trial_folder import folder_name, harbor_model, parse_name, read_record, slug, write_trial
 
 _ELSEWHERE = "Write to another folder, or delete this one to start again."
+_TRIAL_FILES = {"agent", "verifier", "artifacts", TRIAL, "config.json", "result.json.partial"}
 
 
 class JobWriter:
@@ -39,8 +40,9 @@ class JobWriter:
         self.path = Path(path).expanduser().absolute()
         self.done: set[tuple[str, int]] = set()
         self.spent = 0.0
-        self._errored: dict[str, tuple[int, float]] = {}  # by first name: the tries so far, and their cost
-        self._plan: dict[str, tuple[str | None, int]] = {}  # each task's hash and attempts
+        self._errored: dict[tuple[str, int], tuple[int, float]] = {}  # by slug and attempt: tries and cost
+        self._hashes: dict[str, str | None] = {}  # of the planned tasks
+        self._attempts, self._listed = info.attempts, 0  # `_listed` is the trials that those tasks ask for
         self._can_append = False
         self._scored, self._score_sum = 0, 0.0
         self._planned = planned
@@ -57,7 +59,6 @@ class JobWriter:
                     f"Another run is writing {self.path}. Wait for it, or write to another folder."
                 ) from None
             try:
-                self._attempts = info.attempts
                 old = read_manifest(self.path)
                 self._recover()
                 self._manifest = self._open(old, msgspec.convert(self._host_mask.data(info), RunInfo))
@@ -82,41 +83,46 @@ class JobWriter:
         if odd := next((name for name in given if files.printable(name) != name), None):
             raise EvalkitError(f"The task id {odd!a} is not valid Unicode. Rename the task.")
         with self._writing():
-            if self._can_append and self._plan.keys().isdisjoint(given):
+            if self._can_append and self._hashes.keys().isdisjoint(given):
                 lines = [self._line(TaskRecord.of(task), self._attempts) for task in given.values()]
                 self._can_append = False  # until the lines are known to be whole
                 with (self.path / TASKS).open("a") as file:
                     file.writelines(f"{line}\n" for line in lines)
             else:
+                self._can_append, self._listed = False, 0
                 files.replace(self.path / TASKS, starmap(self._line, self._merge_tasks(given)))
             self._can_append = True
-            self._manifest.planned = self._planned or sum(attempts for _, attempts in self._plan.values())
+            self._manifest.planned = self._planned or self._listed
             self._save()
 
     def _line(self, record: TaskRecord, attempts: int) -> str:
-        self._plan[record.id] = (record.hash, attempts)
+        self._hashes[record.id] = record.hash
+        self._listed += attempts
         self._mask.keep.add(record.id)
         return self._mask.json(vars(record) | {"attempts": attempts})
+
+    def tries(self, task: str, attempt: int) -> int:
+        """How often a trial that still has no score has errored."""
+        return self._errored.get((slug(task), attempt), (0, 0.0))[0]
 
     def add(self, trial: Trial) -> None:
         """Store a trial. It takes the place of an errored one, whose history and cost it carries on."""
         if (trial.task, trial.attempt) in self.done:
             raise EvalkitError(f"{self.path} already has a score for {trial.task}, attempt {trial.attempt}.")
-        first_name = trial_name(trial.task, trial.attempt)
-        tries, spent = self._errored.get(first_name, (0, 0.0))
-        earlier = self.path / trial_name(trial.task, trial.attempt, tries) if tries else None
+        stem = slug(trial.task)
+        tries, spent = self._errored.get((stem, trial.attempt), (0, 0.0))
+        earlier = self.path / folder_name(stem, trial.attempt, tries) if tries else None
         if earlier:
             trial = replace(trial, extra=trial.extra | {"earlier_tries": _history(earlier)})
         if fault := trial.fault:
             message, traceback = self._host_mask.text(fault.message), self._host_mask.text(fault.traceback)
             trial = replace(trial, fault=replace(fault, message=message, traceback=traceback))
-        folder = f"{self.path}/{trial_name(trial.task, trial.attempt, tries + 1)}"
-        cost = trial.spent
+        folder = f"{self.path}/{folder_name(stem, trial.attempt, tries + 1)}"
+        cost, task_hash = trial.spent, self._hashes.get(trial.task)
         with self._writing():
-            if os.path.lexists(folder):  # Ctrl-C cut an earlier call short
+            if os.access(folder, os.F_OK):  # Ctrl-C cut an earlier call short
                 shutil.rmtree(folder)
             try:
-                task_hash, _ = self._plan.get(trial.task, (None, 0))
                 write_trial(folder, trial, self._manifest, task_hash, spent + cost, tries + 1, self._mask)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -124,9 +130,7 @@ class JobWriter:
             if earlier:
                 shutil.rmtree(earlier, ignore_errors=True)
         self.spent += cost
-        self._count(
-            (trial.task, trial.attempt), trial.score, trial.fault, first_name, tries + 1, spent + cost
-        )
+        self._count(trial.task, trial.score, trial.fault, (stem, trial.attempt, tries + 1), spent + cost)
 
     def finish(self, stopped: str | None = None) -> None:
         """Close the job. `stopped` says why it ended before every planned trial had run."""
@@ -153,12 +157,11 @@ class JobWriter:
     def _refuse_foreign_folder(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise EvalkitError(f"{self.path} is a file, and a job needs a folder. Choose another name.")
-        if self.path.is_dir() and not (self.path / MANIFEST).exists():
-            names = {entry.name for entry in self.path.iterdir()}
-            if names - {LOCK, f"{MANIFEST}.partial", MANIFEST, ".DS_Store"} and MANIFEST not in names:
-                raise EvalkitError(
-                    f"{self.path} is not empty and is not an evalkit job. Choose a new or empty folder."
-                )
+        names = set(os.listdir(self.path)) if self.path.exists() else set()  # noqa: PTH208
+        if MANIFEST not in names and names - {LOCK, f"{MANIFEST}.partial", ".DS_Store"}:
+            raise EvalkitError(
+                f"{self.path} is not empty and is not an evalkit job. Choose a new or empty folder."
+            )
 
     def _open(self, old: Manifest | None, info: RunInfo) -> Manifest:
         if old and not self._scored:  # no score is the old judge's, so a mistyped one can be put right
@@ -166,8 +169,8 @@ class JobWriter:
             old.info = replace(old.info, judges=info.judges, settings=settings)
         if old is None or (not self._has_work and _changes(old.info, info)):
             # A run that a wrong key or model name stopped at once has nothing to keep.
-            for first_name, (tries, _) in self._errored.items():
-                shutil.rmtree(self.path / (f"{first_name}-try{tries}" if tries > 1 else first_name))
+            for (stem, attempt), (tries, _) in self._errored.items():
+                shutil.rmtree(self.path / folder_name(stem, attempt, tries))
             self._errored.clear()
             (self.path / TASKS).unlink(missing_ok=True)
             manifest = Manifest(str(uuid.uuid4()), __version__, info, datetime.now(UTC).isoformat())
@@ -201,38 +204,32 @@ class JobWriter:
         with os.scandir(self.path) as entries:
             found = [(parts, e.name) for e in entries if e.is_dir() and (parts := parse_name(e.name))]
         latest = None
-        for (first_name, attempt, tries), name in sorted(found, reverse=True):
-            result = None if first_name == latest else read_result(str(self.path), name)
-            if result is None:
+        for (stem, attempt, tries), name in sorted(found, reverse=True):
+            if (stem, attempt) == latest:
                 shutil.rmtree(self.path / name)
-                continue
-            latest = first_name
-            self.spent += result.evalkit.spent
-            self._has_work |= bool(result.scores or result.evalkit.spent or result.evalkit.steps != 0)
-            self._has_work |= result.evalkit.answer is not None
-            score = result.scores.get("reward")
-            self._count(
-                (result.task_name, attempt), score, result.fault, first_name, tries, result.evalkit.spent
-            )
+            elif result := read_result(str(self.path), name):
+                latest, ours = (stem, attempt), result.evalkit
+                self.spent += ours.spent
+                self._has_work |= bool(
+                    result.scores or ours.spent or ours.steps != 0 or ours.answer is not None
+                )
+                score = result.scores.get("reward")
+                self._count(result.task_name, score, result.fault, (stem, attempt, tries), ours.spent)
+            elif {path.name for path in (self.path / name).iterdir()} <= _TRIAL_FILES:  # not a user's folder
+                shutil.rmtree(self.path / name)
 
     def _count(
-        self,
-        key: tuple[str, int],
-        score: float | None,
-        fault: Fault | None,
-        name: str,
-        tries: int,
-        cost: float,
+        self, task: str, score: float | None, fault: Fault | None, folder: tuple[str, int, int], cost: float
     ) -> None:
+        stem, attempt, tries = folder
         if score is None:
-            self._errored[name] = (tries, cost)
-            if fault and fault.kind == "NoKnownAnswer":  # no retry could score it
-                self.done.add(key)
+            self._errored[stem, attempt] = (tries, cost)
         else:
-            self._errored.pop(name, None)
-            self.done.add(key)
+            self._errored.pop((stem, attempt), None)
             self._scored += 1
             self._score_sum += score
+        if score is not None or (fault and fault.kind == "NoKnownAnswer"):  # no retry could score that one
+            self.done.add((task, attempt))
 
     def _save(self) -> None:
         job, info = self._manifest, self._manifest.info

@@ -1,8 +1,10 @@
 import json
 
+import pytest
 from typer.testing import CliRunner
 
 from evalkit.cli import build
+from evalkit.core import EvalkitError
 from tests.support.made_jobs import outage, trial, write
 
 
@@ -23,3 +25,14 @@ def test_list_label_and_export(tmp_path):
     assert "=1+1 [2J" in evalkit("table", job)
     evalkit("table", job, "--out", tmp_path / "trials.csv")
     assert "'=1+1" in (tmp_path / "trials.csv").read_text()
+
+
+def test_an_export_replaces_only_an_earlier_export(tmp_path):
+    job, export, questions = write(tmp_path / "job", [trial()]).path, tmp_path / "t.csv", tmp_path / "q.csv"
+    questions.write_text("question,answer\nWho?,Ann\n")
+    for _ in range(2):
+        evalkit("table", job, "--out", export)
+    for source, out in ((job, questions), (export, export)):
+        with pytest.raises(EvalkitError, match="would be lost"):
+            evalkit("table", source, "--of", "failures", "--out", out)
+    assert "Ann" in questions.read_text()

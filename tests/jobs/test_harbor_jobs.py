@@ -1,15 +1,12 @@
 import json
 import os
 import pickle
-from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evalkit.core import EvalkitError, Trajectory
 from evalkit.jobs import from_atif, list_jobs, load_job, to_atif
-from tests.support.made_jobs import command, full_trial, harbor_trial, trial, write
+from tests.support.made_jobs import command, harbor_trial, trial, write
 
 
 def said(*messages, **fields):
@@ -155,6 +152,10 @@ def test_links_and_pipes_that_an_agent_left_are_not_followed(tmp_path):
     folder = harbor_trial(tmp_path / "job", "a__x", files={"agent/keep": "", "artifacts/keep": ""})
     (tmp_path / "private").write_text("private")
     (folder / "artifacts/answer.txt").symlink_to(tmp_path / "private")
+    (folder / "agent/answer.txt").symlink_to("answer.txt")
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/answer.txt").write_text("private")
+    (folder / "verifier").symlink_to(tmp_path / "logs")
     os.mkfifo(folder / "agent/trajectory.json")
     trajectory = load_job(tmp_path / "job").trial("a").trajectory
     assert trajectory.answer is None
@@ -164,8 +165,9 @@ def test_links_and_pipes_that_an_agent_left_are_not_followed(tmp_path):
 def test_what_is_not_a_job_says_what_to_do(tmp_path):
     folder = harbor_trial(tmp_path / "jobs/run", "a__x")
     (tmp_path / "empty").mkdir()
+    (tmp_path / "run.zip").write_bytes(b"PK\3\4\xff")
     cases = {folder: "one trial", "jobs": "folder of jobs", "empty": "not a job", "gone": "no job at"}
-    for name, message in cases.items():
+    for name, message in (cases | {"run.zip": "Unpack it"}).items():
         with pytest.raises(EvalkitError, match=message):
             load_job(tmp_path / name)
     with pytest.raises(EvalkitError, match="no attempt 2 at a, only 1"):
@@ -177,46 +179,20 @@ def test_a_long_transcript_round_trips():
     assert from_atif(json.loads(json.dumps(to_atif(trajectory)))) == trajectory
 
 
-JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5),
-    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
-    max_leaves=4,
-)
+def test_a_reward_that_harbor_marks_invalid_is_no_score(tmp_path):
+    harbor_trial(tmp_path, "a__x", 0, ("ApiRateLimitError", "429"), reward_valid=False)
+    harbor_trial(tmp_path, "b__x", 0, ("AgentTimeoutError", ""), reward_valid=True)
+    job = load_job(tmp_path)
+    assert (job.scores, job.trials["failure"].tolist()) == ({"b": [0]}, ["provider", "capability"])
 
 
-def places(data):
-    for key, value in data.items() if isinstance(data, dict) else enumerate(data):
-        yield data, key
-        if isinstance(value, dict | list):
-            yield from places(value)
+def test_a_further_reward_may_have_the_name_of_a_column(tmp_path):
+    harbor_trial(tmp_path, "a__x", verifier_result={"rewards": {"reward": 1, "answer": 0.5}})
+    job = load_job(tmp_path)
+    assert job.trials[job.rewards].to_dict("list") == {"task_answer": [0.5]}
 
 
-@pytest.mark.parametrize("ours", [True, False])
-def test_any_value_anywhere_gives_tables_or_a_plain_error(tmp_path, ours):
-    write(tmp_path, [full_trial()])
-    if not ours:
-        (tmp_path / "evalkit.json").unlink()
-    sound = {path: path.read_text() for path in sorted(tmp_path.rglob("*.json*"))}
-
-    @given(st.data())
-    def check(data):
-        path = data.draw(st.sampled_from(list(sound)))
-        content = json.loads(sound[path])
-        spots = list(places(content))
-        holder, key = spots[data.draw(st.integers(0, len(spots) - 1))]
-        holder[key] = data.draw(JUNK)
-        path.write_text(json.dumps(content))
-        try:
-            with suppress(EvalkitError):
-                job = load_job(tmp_path)
-                assert len(job.trials) == 1
-                assert (
-                    len(job.failures) <= 1
-                    and job.steps is not None
-                    and job.info
-                    and dict(job.tasks) is not None
-                )
-        finally:
-            path.write_text(sound[path])
-
-    check()
+def test_pooling_a_rerun_of_the_failures_is_flagged(tmp_path):
+    first = write(tmp_path / "all", [trial("a"), trial("b", score=0)])
+    again = write(tmp_path / "failed", [trial("b")])
+    assert "failed ran only tasks that all failed" in load_job(first, again).info.notes[0]

@@ -13,7 +13,7 @@ EVALUATE = """
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ModelOutput, ModelUsage, get_model
-from inspect_ai.scorer import includes, match
+from inspect_ai.scorer import answer, match
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import tool
 
@@ -40,7 +40,8 @@ def reply(messages, *_):
 
 samples = [Sample(input=text, target=key, metadata={"level": "easy"})
            for text, key in [("1+1?", "2"), ("1+2?", "3"), ("Break.", "0")]]
-task = Task(dataset=samples, solver=[use_tools(add()), generate()], scorer=[match(), includes()], epochs=2)
+scorers = [match(), answer("word")]
+task = Task(dataset=samples, solver=[use_tools(add()), generate()], scorer=scorers, epochs=2)
 model = get_model("mockllm/model", custom_outputs=reply)
 eval(task, model=model, log_dir=".", fail_on_error=False, display="none")
 """
@@ -50,7 +51,7 @@ def test_a_log_that_inspect_wrote(tmp_path):
     subprocess.run([sys.executable, "-c", EVALUATE], cwd=tmp_path, check=True)
     job = load_job(next(tmp_path.glob("*.eval")))
     assert (job.planned, job.errored, job.scores) == (6, 2, {"1": [1, 1], "2": [0, 0]})
-    assert (job.rewards, job.metadata, job.info.model) == (["includes"], ["level"], "mockllm/model")
+    assert (job.rewards, job.metadata, job.info.model) == (["task_answer"], ["level"], "mockllm/model")
     assert (job.tasks["2"].question, job.tasks["2"].key) == ("1+2?", "3")
     trajectory = job.trial("2", 2).trajectory
     assert (trajectory.answer, trajectory.tool_calls[0].arguments) == ("2", {"x": 1})

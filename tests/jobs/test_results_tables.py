@@ -36,6 +36,7 @@ def test_scores_as_people_save_them(tmp_path, text):
     [
         ("task,score\na,1\nb,good\n", "row 2 .* 'good' is not a number"),
         ("task,score\na,inf\n", "not a number"),
+        ("task,score\na,1e200\n", "not a number"),
         ("task;score\na;1,000\n", "two ways"),
         ("task,score\na,1\n,0.5\n", "row 2 .* no task"),
         ("task,attempt,score\na,1,1\na,1,0\n", "more than once"),

@@ -77,9 +77,9 @@ def test_harbor_validates_and_lists_our_job(tmp_path):
 
 
 def test_a_retry_keeps_the_history_and_cost_of_earlier_tries(tmp_path):
-    for one in (outage(), outage(), trial()):
+    for tries, one in enumerate((outage(), outage(), trial())):
         with JobWriter(tmp_path, INFO, tasks("a")) as writer:
-            assert writer.done == set()
+            assert (writer.done, writer.tries("a", 1)) == (set(), tries)
             writer.add(one)
     with JobWriter(tmp_path, INFO, tasks("a")) as writer:
         assert (writer.done, writer.spent) == ({("a", 1)}, 0.75)
@@ -121,9 +121,12 @@ def test_a_changed_task_is_refused(tmp_path):
 
 
 def test_a_job_that_a_wrong_model_name_stopped_is_taken_over(tmp_path):
-    write(tmp_path, [Trial("a", 1, Trajectory(), fault=Fault("ModelNotFoundError", "", "provider"))])
+    fault = Fault("ModelNotFoundError", "", "provider")
+    watched = write(tmp_path, [Trial(name, 1, Trajectory(), fault=fault) for name in "ab"])
+    assert watched.errored == 2
     job = write(tmp_path, [trial("b")], replace(INFO, model="openai:big"))
     assert (job.info.model, job.planned, folders(tmp_path)) == ("openai:big", 1, ["b__1"])
+    assert watched.refresh().scores == {"b": [1]}
 
 
 def test_someone_elses_folder_is_left_alone(tmp_path):
@@ -183,6 +186,24 @@ def test_secrets_and_the_home_directory_are_not_stored(tmp_path, monkeypatch):
     answer = job.trial("a").trajectory.answer
     assert answer.startswith("[masked SERVICE_TOKEN]\n[masked key ")
     assert answer.endswith(f" ~/x 10000000 task-{'b' * 30}")
+
+
+@pytest.mark.parametrize("before", ["", "\\n", "\x1b[01;31m", "\x1b[K", "key%3D"])
+@pytest.mark.parametrize("key", [f"sk-{'a1' * 20}", f"gho_{'a1' * 18}"], ids=["openai", "github"])
+def test_a_key_is_masked_after_an_escape_and_as_a_name(tmp_path, before, key):
+    one = replace(trial(answer=before + key), state={key: 1}, artifacts={f"logs/{key}": b"kept"})
+    job = write(tmp_path, [one])
+    assert "a1a1" not in stored_text(tmp_path) + str(list(tmp_path.rglob("*")))
+    assert list(job.trial("a").artifacts.values()) == [b"kept"]
+
+
+def test_a_resume_clears_half_a_trial_and_keeps_a_folder_of_the_users(tmp_path):
+    write(tmp_path, [trial()])
+    (tmp_path / "b__1/agent").mkdir(parents=True)
+    (tmp_path / "plots__2026").mkdir()
+    (tmp_path / "plots__2026/scores.png").write_text("mine")
+    write(tmp_path, [trial("c")])
+    assert folders(tmp_path) == ["a__1", "c__1", "plots__2026"]
 
 
 def test_a_task_id_that_looks_like_a_secret_still_resumes(tmp_path, monkeypatch):
@@ -285,10 +306,12 @@ def test_tasks_added_one_by_one_survive_a_cut_line(tmp_path):
     with JobWriter(tmp_path, INFO, []) as writer:
         for name in "aba":
             writer.add_tasks(tasks(name))
+        writer.add_tasks(tasks("d"))
+    assert load_job(tmp_path).planned == 3
     with (tmp_path / "evalkit-tasks.jsonl").open("a") as file:
         file.write('{"id": "c", "ques')
-    assert list(load_job(tmp_path).tasks) == ["a", "b"]
-    assert write(tmp_path, [trial("c")]).planned == 3
+    assert list(load_job(tmp_path).tasks) == ["a", "b", "d"]
+    assert write(tmp_path, [trial("c")]).planned == 4
 
 
 def test_the_judge_may_change_until_a_trial_has_a_score(tmp_path):
