@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli.printing import AsJson, print_json, print_line, print_notes, print_table, records
+from evalkit.cli.printing import AsJson, print_json, print_line, print_notes, print_table
+from evalkit.stats.wording import clipped, counted, format_range
 
 app = typer.Typer()
 
@@ -29,16 +30,19 @@ def check_judge(
 ) -> None:
     """A judge's agreement with another judge or with your labels, and the score corrected for its errors."""
     from evalkit.jobs import load_job
-    from evalkit.stats import corrected_score, judge_agreement
-    from evalkit.stats.wording import clipped, counted, format_range
+    from evalkit.stats.agreement import corrected_score, judge_agreement
 
     judged, labels = load_job(job), load_job(reference) if reference else None
     agreement = judge_agreement(judged, labels, labeller)
-    corrected = records(corrected_score(judged, labels, labeller))
-    row, confusion, disagreements = agreement.row, agreement.confusion, records(agreement.disagreements, True)
+    (corrected,) = corrected_score(judged, labels, labeller).to_dict("records")
+    row, confusion, disagreements = agreement.row, agreement.confusion, agreement.disagreements
     if as_json:
-        cells = records(confusion.stack().reset_index(name="trials"), True)
-        tables = {"confusion": cells, "disagreements": disagreements, "corrected": corrected}
+        cells = confusion.stack().reset_index(name="trials").to_dict("records")
+        tables = {
+            "confusion": cells,
+            "disagreements": disagreements.to_dict("records"),
+            "corrected": corrected,
+        }
         print_json(row | tables | {"reference": agreement.reference, "notes": agreement.notes})
         return
 
@@ -46,7 +50,6 @@ def check_judge(
         return f"{value:.1%}  (95% interval {format_range(limits['ci_low'], limits['ci_high'])})"
 
     print_line(f"The judge of {judged.name} against {agreement.reference}", "bold")
-    print_line()
     lines = [
         ("Agreement", f"{with_interval(row['agreement'], row)} on {counted(row['trials'], 'trial')}"),
         ("Kappa", f"{row['kappa']:.2f}  (0 is chance, 1 is perfect)" if isfinite(row["kappa"]) else "n/a"),
@@ -56,26 +59,12 @@ def check_judge(
         ("Corrected score", with_interval(corrected["mean"], corrected)),
     ]
     print_table(lines)
-    print_line()
     counts = [[f"judge {grade:g}", *confusion.loc[grade]] for grade in confusion.index]
     print_table(counts, ["", *(f"reference {grade:g}" for grade in confusion.columns)], left=1)
-    if disagreements:
-        shown = agreement.disagreements.head(MOST_SHOWN).dropna(axis="columns", how="all").fillna("")
-        print_line()
+    if len(disagreements):
+        shown = disagreements.head(MOST_SHOWN).dropna(axis="columns", how="all").fillna("")
         print_table([[clipped(cell, 70) for cell in line] for line in shown.to_numpy()], list(shown.columns))
-    notes = list(agreement.notes)
-    if not agreement.exact:
-        notes.append("The scores take many values, so agreement counts only full marks (1) or not (0).")
-    if row["trials"] < len(judged.trials) - judged.errored:
-        notes.append(
-            "The corrected score holds if you chose what to label at random within each verdict. "
-            "Labelling only trials that looked wrong exaggerates the judge's errors."
-        )
-    if len(disagreements) > MOST_SHOWN:
-        notes.append(f"--json lists all {len(disagreements):,} disagreements.")
-    if corrected["unchecked"]:
-        notes.append(
-            f"{counted(corrected['unchecked'], 'trial')} got a verdict of a kind that no label checks, which "
-            "widens the interval. Label some trials of each kind: passed, failed and half right."
-        )
-    print_notes(notes)
+    more = (
+        [f"--json lists all {len(disagreements):,} disagreements."] if len(disagreements) > MOST_SHOWN else []
+    )
+    print_notes([*agreement.notes, *corrected["notes"], *more])

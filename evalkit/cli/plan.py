@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evalkit.cli.printing import AsJson, amount, print_json, print_line, print_notes, print_table, records
+from evalkit.cli.printing import AsJson, amount, print_json, print_line, print_notes, print_table
+from evalkit.stats.wording import format_size
 
 app = typer.Typer()
 
@@ -34,46 +35,38 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """The tasks, attempts and cost needed to detect a difference."""
-    from evalkit import stats
-    from evalkit.stats.planning import ATTEMPTS
-    from evalkit.stats.wording import format_size
+    from evalkit.stats import planning
 
-    table = stats.plan(
+    rows = planning.plan(
         pilot,
         difference,
         power=power,
-        attempts=attempts or ATTEMPTS,
+        attempts=attempts or planning.ATTEMPTS,
         rate=rate,
         consistency=consistency,
         similarity=similarity,
         cost_per_trial=cost_per_trial,
         tasks=tasks,
-    )
-    rows = records(table, always_list=True)
+    ).to_dict("records")
     if as_json:
         print_json(rows)
         return
     first = rows[0]
     bounded = isfinite(first["rate"])
-
-    def size(change: float) -> str:
-        return format_size(change, bounded)
-
     columns = {name: [f"{row[name]:,}" for row in rows] for name in ("attempts", "tasks", "trials")}
     for label, measure in (("cost", "cost"), ("trial time", "seconds")):
         if isfinite(first[measure]):
             columns[label] = [amount(measure, row[measure]) for row in rows]
     if isfinite(first["tasks_at_hand"]):
         columns[f"{first['tasks_at_hand']:,} tasks can detect"] = [
-            size(row["detectable"]) if isfinite(row["detectable"]) else "nothing" for row in rows
+            format_size(row["detectable"], bounded) if isfinite(row["detectable"]) else "nothing"
+            for row in rows
         ]
+    size = format_size(difference, bounded)
     print_line(
-        f"To detect a difference of {size(difference)} {power:.0%} of the time, each of the two jobs needs:",
-        "bold",
+        f"To detect a difference of {size} {power:.0%} of the time, each of the two jobs needs:", "bold"
     )
-    print_line()
     print_table(zip(*columns.values(), strict=True), list(columns), left=0)
-    print_line()
     assumed = [("rate", f"{first['rate']:.1%}", "the baseline's score")] if bounded else []
     assumed += [
         ("consistency", f"{first['consistency']:.2f}", "how alike two attempts at one task are"),

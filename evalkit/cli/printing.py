@@ -4,12 +4,9 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 Cluster = Annotated[
@@ -25,27 +22,22 @@ def print_json(value: Any) -> None:
     print(json.dumps(_strict(value), indent=2, default=str, allow_nan=False))
 
 
-def records(table: "pd.DataFrame", always_list: bool = False) -> Any:
-    """One object for one row, else a list."""
-    rows = table.to_dict("records")
-    return rows[0] if len(rows) == 1 and not always_list else rows
-
-
 def print_line(text: str = "", style: str = "") -> None:
     _print(_text(text, style))
 
 
-def print_notes(notes: Iterable[str]) -> None:
-    notes = list(dict.fromkeys(notes))
+def print_notes(notes: Sequence[str]) -> None:
     if notes:
-        print_line()
-        print_table([("!", note) for note in notes], style="yellow")
+        print_table([("!", note) for note in dict.fromkeys(notes)], style="yellow")
 
 
 def print_table(
     rows: Iterable[Sequence[Any]], header: Sequence[str] = (), left: int | None = None, style: str = "dim"
 ) -> None:
-    """The first `left` columns hold words and the rest numbers. With no header, the first holds labels."""
+    """After a blank line. The first `left` columns hold words and the rest numbers.
+
+    With no header, the first column holds labels.
+    """
     from rich.table import Table
 
     table = Table(box=None, show_header=bool(header), header_style="dim", padding=(0, 0, 0, 2))
@@ -62,6 +54,7 @@ def print_table(
         )
     for row in rows:
         table.add_row(*map(_text, row))
+    print_line()
     _print(table)
 
 
@@ -77,10 +70,15 @@ def amount(measure: str, value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
 
+def harmless(value: Any) -> str:
+    """With no control codes for the terminal to obey."""
+    return CONTROL.sub(" ", str(value))
+
+
 def _text(value: Any, style: str = "") -> Any:
     from rich.text import Text
 
-    return Text(CONTROL.sub(" ", str(value)), style)
+    return Text(harmless(value), style)
 
 
 def _print(content: Any) -> None:

@@ -1,23 +1,20 @@
 """`evalkit summary`: how good is my agent?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import isfinite
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evalkit.cli.printing import (
-    AsJson,
-    Cluster,
-    amount,
-    print_json,
-    print_line,
-    print_notes,
-    print_table,
-    records,
-)
+from evalkit.cli.printing import AsJson, Cluster, amount, print_json, print_line, print_notes, print_table
+from evalkit.stats.wording import counted, format_range, format_score, trial_counts
+
+if TYPE_CHECKING:
+    from evalkit.jobs import Job
 
 app = typer.Typer()
+
+SCORE_HEADER = ["score", "95% interval", "tasks", "scored", "errored"]
 
 
 @app.command()
@@ -36,100 +33,69 @@ def summary(
 ) -> None:
     """A job's score, its 95% interval, and what failed."""
     from evalkit.jobs import load_job
+    from evalkit.stats.summary import summarize
 
-    print_summary(load_job(*jobs), as_json, by or (), cluster)
-
-
-def print_summary(
-    job: Any, as_json: bool = False, by: Sequence[str] = (), cluster: str | None = None
-) -> None:
-    from evalkit.jobs import load_job
-    from evalkit.stats import summarize
-
+    job = load_job(*jobs)
     if as_json:
-        print_json(records(summarize(job, by, cluster), always_list=bool(by)))
+        rows = summarize(job, by, cluster).to_dict("records")
+        print_json(rows if by or len(rows) > 1 else rows[0])
         return
-    for place, part in enumerate(load_job(job).split()):
-        row = records(summarize(part, cluster=cluster))
+    for place, part in enumerate(job.split()):
+        (row,) = summarize(part, cluster=cluster).to_dict("records")
         groups = summarize(part, by, cluster) if by and len(part.trials) else None
         if place:
             print_line()
         print_line(title(part), "bold")
-        print_line()
         print_table([*_score_lines(row), *_other_scores(row), *_detail_lines(row)])
         if groups is not None:
-            columns = list(groups.loc[:, :"job"].columns[:-1])
-            lines = [
-                [*(group[name] for name in columns), *score_cells(group)] for group in records(groups, True)
-            ]
-            print_line()
+            columns = list(groups.columns[: groups.columns.get_loc("job")])
+            lines = [[*map(group.get, columns), *score_cells(group)] for group in groups.to_dict("records")]
             print_table(lines, [*columns, *SCORE_HEADER], left=len(columns))
         print_notes(row["notes"])
 
 
-def title(job: Any) -> str:
+def title(job: "Job") -> str:
     """The job's name, agent and model."""
     known = [part for part in (job.info.agent, job.info.model) if part and part != "unknown"]
     parts = [part for part in known if part not in job.name]
     return " · ".join([job.name, *parts]) + (" (scripted)" if job.scripted else "")
 
 
-SCORE_HEADER = ["score", "95% interval", "tasks", "scored", "errored"]
-
-
 def score_cells(row: dict[str, Any]) -> list[str]:
-    from evalkit.stats.wording import format_range, format_score
-
     interval = format_range(row["ci_low"], row["ci_high"], row["bounded"])
     counts = [f"{row[name]:,}" for name in ("tasks", "scored", "errored")]
     return [format_score(row["mean"], row["bounded"]), interval, *counts]
 
 
 def _score_lines(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from evalkit.stats.wording import counted, format_score
-
     score, interval, *_ = score_cells(row)
     over = counted(row["tasks"], "task")
     if row["cluster"]:
         over += f" in {counted(row['clusters'], 'cluster')} by {row['cluster']}"
-    yield (
-        "Score",
-        f"{score}  (95% interval {interval}, over {over})" if row["tasks"] else "none: no trial was scored",
-    )
+    estimate = f"{score}  (95% interval {interval}, over {over})"
+    yield "Score", estimate if row["tasks"] else "none: no trial was scored"
     if isfinite(row["pass_rate"]) and format_score(row["pass_rate"]) != score:
         yield "Pass rate", f"{format_score(row['pass_rate'])}  (full marks only)"
     pending = f", {row['pending']:,} with no result" if row["pending"] else ""
-    yield (
-        "Trials",
-        f"{row['planned']:,} planned, {row['scored']:,} scored, {row['errored']:,} errored{pending}",
-    )
+    yield "Trials", trial_counts(row["planned"], row["scored"], row["errored"]) + pending
 
 
 def _other_scores(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Only those that say something which the score does not."""
-    from evalkit.stats.wording import counted, format_range, format_score
-
-    def shown(score: float) -> str:
-        return format_score(score, row["bounded"])
-
+    score, as_zero, without_infra, without_keys = (
+        format_score(row[name], row["bounded"])
+        for name in ("mean", "mean_errors_as_zero", "mean_without_infra", "mean_without_wrong_keys")
+    )
     if row["errored"]:
-        yield "Errors as failures", f"{shown(row['mean_errors_as_zero'])}  (as leaderboards count them)"
+        yield "Errors as failures", f"{as_zero}  (as leaderboards count them)"
     if row["errored"] and row["bounded"]:
-        yield (
-            "Bounds",
-            f"{format_range(row['bound_low'], row['bound_high'])}  (if errors all failed, or all passed)",
-        )
-    if row["tasks"] and (row["errored"] or shown(row["mean_without_infra"]) != shown(row["mean"])):
-        yield (
-            "Without infrastructure",
-            f"{shown(row['mean_without_infra'])}  (leaves out scored trials that it broke, too)",
-        )
+        bounds = format_range(row["bound_low"], row["bound_high"])
+        yield "Bounds", f"{bounds}  (if errors all failed, or all passed)"
+    if row["tasks"] and (row["errored"] or without_infra != score):
+        yield "Without infrastructure", f"{without_infra}  (leaves out scored trials that it broke, too)"
     if row["wrong_keys"]:
         left_out = counted(row["wrong_keys"], "task")
-        yield (
-            "Without wrong keys",
-            f"{shown(row['mean_without_wrong_keys'])}  (leaves out {left_out}; see `evalkit audit`)",
-        )
+        yield "Without wrong keys", f"{without_keys}  (leaves out {left_out}; see `evalkit audit`)"
     for name, mean in row["rewards"].items():
         yield f"Reward {name}", format_score(mean, row["bounded"] and 0 <= mean <= 1)
 
@@ -140,10 +106,8 @@ def _detail_lines(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if (k := row["k"]) > 1:
         once, always = f"{row['pass_at_k']:.1%}", f"{row['pass_all_k']:.1%}"
         yield f"In {k} attempts", f"{once} pass at least once (pass@{k}), {always} every time (pass^{k})"
-        yield (
-            "Tasks",
-            "{never_failed:,} never failed, {flaky:,} flaky, {always_failed:,} always failed".format_map(row),
-        )
+        statuses = "{never_failed:,} never failed, {flaky:,} flaky, {always_failed:,} always failed"
+        yield "Tasks", statuses.format_map(row)
     for label, measure in (("Trial time", "seconds"), ("Tokens", "tokens"), ("Cost", "cost")):
         if row[measure] > 0:
             each = row[f"{measure}_per_solved"]

@@ -10,12 +10,21 @@ import pandas as pd
 from evalkit.core import EvalkitError
 from evalkit.core.display import Displayed
 from evalkit.jobs import Job, load_job
+from evalkit.jobs.labels import is_model
 from evalkit.stats.intervals import mean_interval
 from evalkit.stats.scores import cluster_column, clusters_of, is_bounded, only_part, passed, task_means
 from evalkit.stats.wording import SCRIPTED, counted, listed
 
 KEYS = ["task", "attempt"]
 MOST_GRADES = 5  # with more distinct scores than this, exact agreement means little, so only passing counts
+AT_RANDOM = (
+    "The corrected score holds if you chose what to label at random within each verdict. "
+    "Labelling only trials that looked wrong exaggerates the judge's errors."
+)
+UNCHECKED = (
+    "{} got a verdict of a kind that no label checks, which widens the interval. "
+    "Label some trials of each kind: passed, failed and half right."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,12 +40,7 @@ class Agreement(Displayed):
     @cached_property
     def _grades(self) -> pd.DataFrame:
         scores = self.pairs[["judge", "reference"]]
-        return scores if self.exact else scores.apply(passed)
-
-    @property
-    def exact(self) -> bool:
-        """Whether scores must be equal to agree. Otherwise both need only pass, or both fail."""
-        return self.pairs[["judge", "reference"]].stack().nunique() <= MOST_GRADES
+        return scores if _few_grades(self.pairs) else scores.apply(passed)
 
     @property
     def confusion(self) -> pd.DataFrame:
@@ -89,8 +93,10 @@ def judge_agreement(job: Any, reference: Any = None, labeller: str | None = None
     pairs = _pairs(job, labels)
     if unmatched := len(labels) - len(pairs):
         notes.append(f"Left out {counted(unmatched, 'label')} with no scored trial of that task and attempt.")
+    if not _few_grades(pairs):
+        notes.append("The scores take many values, so agreement counts only full marks (1) or not (0).")
     if labeller:
-        name += f" by {labeller}" + (" (model-labelled)" if _is_model(labeller) else "")
+        name += f" by {labeller}" + (" (model-labelled)" if is_model(labeller) else "")
     return Agreement(pairs, name, (*([SCRIPTED] if job.scripted else []), *notes))
 
 
@@ -118,24 +124,32 @@ def corrected_score(job: Any, reference: Any = None, labeller: str | None = None
 
     # The doubt about which tasks were drawn adds to the doubt about each kind's worth.
     means = task_means(trials, worth)
-    mean, low, high = mean_interval(
-        means.tolist(), clusters_of(trials, cluster_column(job, None), means.index)
-    )
+    clusters = clusters_of(trials, cluster_column(job, None), means.index)
+    mean, low, high = mean_interval(means.tolist(), clusters)
     judged = task_means(trials).mean()
-    row = {"judge_mean": judged, "labelled": len(pairs), "unchecked": unlabelled, "correction": mean - judged}
-    limits = {
+    notes = [AT_RANDOM] if len(pairs) < len(trials) else []
+    if unlabelled:
+        notes.append(UNCHECKED.format(counted(unlabelled, "trial")))
+    row = {
+        "judge_mean": judged,
+        "labelled": len(pairs),
+        "unchecked": unlabelled,
+        "correction": mean - judged,
+        "mean": mean,
         "ci_low": max(mean - hypot(mean - low, *below), 0),
         "ci_high": min(mean + hypot(high - mean, *above), 1),
+        "notes": notes,
     }
-    return pd.DataFrame([row | {"mean": mean} | limits])
+    return pd.DataFrame([row])
+
+
+def _few_grades(pairs: pd.DataFrame) -> bool:
+    """Whether scores must be equal to agree. Otherwise both need only pass, or both fail."""
+    return pairs[["judge", "reference"]].stack().nunique() <= MOST_GRADES
 
 
 def _kind(scores: pd.Series) -> pd.Series:
     return (2 * scores).round()
-
-
-def _is_model(labeller: str) -> bool:
-    return labeller.partition(":")[0] == "model"
 
 
 def _refuse_another_agent(job: Job, other: Job) -> None:
@@ -151,7 +165,7 @@ def _refuse_another_agent(job: Job, other: Job) -> None:
 def _by_labeller(labels: pd.DataFrame, labeller: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The named labeller's labels, or else the people's, and a note of those that were left out."""
     by = labels.reindex(columns=["by"])["by"].astype(object).fillna("").astype(str)
-    chosen = by == labeller if labeller else ~by.map(_is_model).astype(bool)
+    chosen = by == labeller if labeller else ~by.map(is_model).astype(bool)
     others = listed([name for name in by[~chosen].unique() if name])
     if len(labels) and not chosen.any():
         fix = f"Name one with --labeller (labeller=...): {others}." if others else "They name no labeller."

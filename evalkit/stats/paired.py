@@ -10,11 +10,11 @@ from evalkit.core import EvalkitError
 from evalkit.core.display import Displayed
 from evalkit.jobs import Job, load_job
 from evalkit.stats import differences
-from evalkit.stats.intervals import ALPHA, Difference, holm
+from evalkit.stats.intervals import Difference, holm
 from evalkit.stats.pairing import Pairing, Side
 from evalkit.stats.scores import MISSING, find_column, in_order, only_part, task_groups
 from evalkit.stats.verdict_table import VerdictTable
-from evalkit.stats.verdicts import Outcome, cautions, evidence, outcome, parity_verdict, verdict
+from evalkit.stats.verdicts import cautions, evidence, outcome, parity_verdict, verdict
 from evalkit.stats.wording import listed
 
 MARGIN = 0.05  # of the scale. Jobs that are surely closer than this are called the same
@@ -109,10 +109,7 @@ class Comparison(Pairing, Displayed):
         return moves[moves > 0].sort_values(ascending=False, kind="stable").index.tolist()
 
     def _row(self, pairs: pd.DataFrame, test: Difference, groups: int = 1) -> dict[str, Any]:
-        if self.reran_failures and test.p_value < ALPHA and test.difference > 0:
-            result: Outcome = "unclear"  # an unchanged agent shows this gain too
-        else:
-            result = outcome(test, self.margin)
+        result = outcome(self, test, self.margin)
         numbers = evidence(self, test, pairs["task"], groups) if len(pairs) else None
         return {
             "a": self.a.name,

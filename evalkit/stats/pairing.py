@@ -55,7 +55,12 @@ class Pairing:
             1.0 if self.bounded or not paired else max(a.highest, b.highest, 0) - min(a.lowest, b.lowest, 0)
         )
         self.stopped = early_stopping(self.b) or early_stopping(self.a)
-        self.reran_failures = not self.stopped and _reran_failures(a, self.only_a, paired)
+        # The side that ran only the other's failures, if one did. It gains even if nothing changed.
+        self.rerun: str | None = None
+        if not self.stopped and _reran_failures(a, self.only_a, paired):
+            self.rerun = "B"
+        elif not self.stopped and _reran_failures(b, self.only_b, paired):
+            self.rerun = "A"
         self._cluster_job = self.job_with(cluster or self.a.info.cluster_by or "")
         self.cluster = cluster_column(self._cluster_job, cluster)
 
@@ -69,6 +74,11 @@ class Pairing:
         if self.bounded and len(pairs):
             return test._replace(ci_low=max(test.ci_low, -1.0), ci_high=min(test.ci_high, 1.0))
         return test
+
+    def is_real(self, test: Difference) -> bool:
+        """Whether the difference is more than luck, and more than rerunning failures would give."""
+        ahead = "B" if test.difference > 0 else "A"
+        return test.p_value < ALPHA and ahead != self.rerun
 
     def job_with(self, column: str) -> Job:
         """Either job may be the one that describes the tasks."""
@@ -89,10 +99,11 @@ def _changed(first: str | None, second: str | None) -> bool:
     return first.rpartition(":")[0] == second.rpartition(":")[0]
 
 
-def _reran_failures(a: Side, left_out: list[str], paired: list[str]) -> bool:
-    """Whether B ran only tasks that A failed, and chance is unlikely to have chosen them."""
-    if not paired or any(a.means[task] >= a.highest for task in paired):
+def _reran_failures(first: Side, left_out: list[str], paired: list[str]) -> bool:
+    """Whether the other job ran only tasks that the first failed, and not by chance."""
+    means, best = first.means, first.highest
+    if not paired or any(means[task] >= best for task in paired):
         return False
-    solved = sum(a.means.get(task, a.lowest) >= a.highest for task in left_out)
-    failed = len(a.means) - solved
-    return solved > 0 and (len(paired) == failed or (failed / len(a.means)) ** len(paired) < ALPHA)
+    solved = sum(means.get(task, first.lowest) >= best for task in left_out)
+    failed = len(means) - solved
+    return solved > 0 and (len(paired) == failed or (failed / len(means)) ** len(paired) < ALPHA)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan, sqrt
 from typing import Any
 
@@ -79,12 +79,12 @@ def plan(
         tasks = tasks or job.trials["task"].nunique()
         if cost_per_trial is None:
             cost_per_trial = summary["cost"] / len(job.trials)
-    noise = _Noise(
-        noise.rate if rate is None else rate,
-        noise.spread,
-        noise.consistency if consistency is None else consistency,
-        noise.cluster_size,
-    )
+    if rate is not None:
+        if noise.rate is None:
+            raise EvalkitError("The pilot's rewards lie outside 0 to 1, so they have no rate to set.")
+        noise = replace(noise, rate=rate)
+    if consistency is not None:
+        noise = replace(noise, consistency=consistency)
     largest = 1 if noise.rate is not None else 100 * sqrt(noise.spread)
     if not 0 < difference <= largest:
         raise EvalkitError(
@@ -99,9 +99,10 @@ def plan(
         doubt = DOUBT * (square if noise.rate is None else max(square, noise.spread / tries**2))
         return size * gap - power_quantile(power) * sqrt(size * variance) >= Z * sqrt(size * square + doubt)
 
+    gaps = [largest * step / 10_000 for step in range(1, 10_001)]
+
     def row(tries: int) -> dict[str, Any]:
         needed = bisect_left(range(MOST_TASKS), True, lo=1, key=lambda size: found(difference, size, tries))
-        gaps = [largest * step / 10_000 for step in range(1, 10_001)]
         smallest = bisect_left(gaps, True, key=lambda gap: found(gap, tasks or 0, tries))
         return {
             "attempts": tries,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from evalkit.core import EvalkitError
 from evalkit.core.tables import column_name
-from evalkit.jobs import FailureCategory, Job
+from evalkit.jobs import COLUMNS, FailureCategory, Job
 
 INFRASTRUCTURE = [category.value for category in FailureCategory if category.is_infrastructure]
 MISSING = "(none)"  # the group of the trials that have no value in a column
@@ -36,6 +36,8 @@ def tokens(trials: pd.DataFrame) -> pd.Series:
 def find_column(job: Job, name: str) -> str:
     columns = list(job.trials.columns)
     for spelling in (name, column_name(name)):
+        if spelling in COLUMNS and f"task_{spelling}" in columns:  # the tasks' own `score`, say
+            return f"task_{spelling}"
         if spelling in columns:
             return spelling
     hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, columns, n=1))

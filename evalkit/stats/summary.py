@@ -84,7 +84,6 @@ class _Summary:
         self.job = job
         self.cluster = cluster
         self.bounded = is_bounded(job.trials)
-        self.wrong_keys = _wrong_keys(job)
         self.notes = _notes(job, self.bounded)
 
     def row(self, trials: pd.DataFrame, planned: int) -> dict[str, Any]:
@@ -127,7 +126,7 @@ class _Summary:
         as_zero = (totals / tally["attempts"]).mean()
         as_one = ((totals + tally["errored"]) / tally["attempts"]).mean()
         has_bounds = self.bounded or not tally["errored"].any()
-        wrong = tally.index.isin(self.wrong_keys)
+        wrong = tally.index.isin(self.job.wrong_keys)
         clean = trials["score"].mask(trials["failure"].isin(INFRASTRUCTURE))
         return {
             "mean_without_infra": task_means(trials, clean).mean(),
@@ -137,12 +136,6 @@ class _Summary:
             "wrong_keys": int(wrong.sum()),
             "mean_without_wrong_keys": tally["mean"][~wrong].mean(),
         }
-
-
-def _wrong_keys(job: Job) -> list[str]:
-    if not (job.version or job.info.fingerprint):
-        return []  # other tools' jobs hold no evidence, and reading their tasks opens trajectories
-    return [task.id for task in job.tasks.values() if (task.evidence or {}).get("status") == "wrong"]
 
 
 def _tally(trials: pd.DataFrame) -> pd.DataFrame:

@@ -29,10 +29,11 @@ class Gate(NamedTuple):
     unclear: bool = False  # a loss beyond the margin is neither shown nor ruled out
 
 
-def outcome(test: Difference, margin: float) -> Outcome:
-    if test.p_value < ALPHA:
+def outcome(both: Pairing, test: Difference, margin: float) -> Outcome:
+    if both.is_real(test):
         return "better" if test.difference > 0 else "worse"
-    return "same" if -margin <= test.ci_low and test.ci_high <= margin else "unclear"
+    is_small = test.p_value >= ALPHA and -margin <= test.ci_low and test.ci_high <= margin
+    return "same" if is_small else "unclear"
 
 
 def evidence(both: Pairing, test: Difference, tasks: pd.Series, groups: int = 1) -> str:
@@ -53,13 +54,17 @@ def verdict(both: Pairing, result: Outcome, numbers: str | None, margin: float) 
         text = f"B is worse, a real loss: {numbers}."
     elif result == "same":
         text = f"No difference beyond {format_size(margin, both.bounded)} either way: {numbers}."
-    elif both.reran_failures:
-        text = f"Not enough data: {numbers}, but only on tasks that A failed. Run B on all of them."
+    elif both.rerun:
+        text = f"Not enough data: {numbers}, but {_only_failures(both)}. Run {both.rerun} on all of them."
     else:
         text = f"Not enough data to tell: {numbers}."
     if both.stopped:
         text += " The run could stop early, so these figures come from a test that allows for that."
     return text + _scripted(both)
+
+
+def _only_failures(both: Pairing) -> str:
+    return "B ran only tasks that A failed" if both.rerun == "B" else "A ran only tasks that B failed"
 
 
 def _scripted(both: Pairing) -> str:
@@ -84,9 +89,9 @@ def parity_verdict(both: Pairing, row: pd.Series, margin: float) -> str:
 def cautions(both: Pairing) -> list[str]:
     """What a reader must know before trusting the verdict."""
     found = []
-    if both.reran_failures:
+    if both.rerun:
         found.append(
-            "B ran only tasks that A failed. Some of those pass by luck on a second try, and no passed task "
+            f"{_only_failures(both)}. Some of those pass by luck on a second try, and no passed task "
             "had the chance to fail, so even an unchanged agent shows a gain."
         )
     if both.a.path and (both.a.path, both.a.name) == (both.b.path, both.b.name):
@@ -139,16 +144,11 @@ def gate(both: Pairing, margin: float = 0, fail_if_unclear: bool = False) -> Gat
         beyond = f", more than the margin of {format_size(margin, both.bounded)}" if margin else ""
         return Gate(False, f"B is worse than A by {loss}{beyond}.")
     if paired < FEWEST_TASKS:
-        return Gate(
-            False, f"Too little data: {counted(paired, 'paired task')}, and a verdict needs {FEWEST_TASKS}."
-        )
+        return _too_little(f"{counted(paired, 'paired task')}, and a verdict needs {FEWEST_TASKS}")
     if unpaired > MOST_UNPAIRED * (paired + unpaired):
-        return Gate(
-            False,
-            f"Too little data: {unpaired} of {paired + unpaired} tasks errored, changed or did not finish.",
-        )
-    if both.reran_failures:
-        return Gate(False, "Too little data: B ran only tasks that A failed, so it could not lose any.")
+        return _too_little(f"{unpaired} of {paired + unpaired} tasks errored, changed or did not finish")
+    if both.rerun == "B":
+        return _too_little(f"{_only_failures(both)}, so it could not lose any")
     if test.ci_low >= -margin:
         return Gate(True, f"B is not {allowed}.")
     worst = f", by up to {format_size(test.ci_low, both.bounded)}" if isfinite(test.ci_low) else ""
@@ -156,3 +156,7 @@ def gate(both: Pairing, margin: float = 0, fail_if_unclear: bool = False) -> Gat
     if fail_if_unclear:
         return Gate(False, reason, unclear=True)
     return Gate(True, f"{reason} --fail-if-unclear fails on this.", unclear=True)
+
+
+def _too_little(reason: str) -> Gate:
+    return Gate(False, f"Too little data: {reason}.")

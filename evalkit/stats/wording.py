@@ -1,6 +1,6 @@
 """Numbers and verdicts in words."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from math import erf, isfinite, sqrt
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -65,6 +65,10 @@ def counted_tasks(count: int, clusters: Sequence[Hashable] | None) -> str:
     return counted(count, "task") + (f" in {counted(units, 'cluster')}" if units < count else "")
 
 
+def trial_counts(planned: int, scored: int, errored: int) -> str:
+    return f"{planned:,} planned, {scored:,} scored, {errored:,} errored"
+
+
 def clipped(value: object, most: int = 48) -> str:
     """On one line, and no longer than a table's cell."""
     text = " ".join(str(value).split())
@@ -77,30 +81,18 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 
 
 def job_headline(job: "Job") -> str:
-    """A one-agent job's headline, and why it stopped if it did. A job folder needs no pandas for it."""
-    column = job.info.cluster_by
-    values = {task.id: task.metadata.get(column) for task in job.tasks.values()} if column else {}
-    clusters = {task: str(value) for task, value in values.items() if value not in (None, "")}
-    line = headline(job.scores, job.planned, job.errored, clusters, job.scripted)
-    return f"{line}\n{job.stopped}" if job.stopped else line
-
-
-def headline(
-    scores_by_task: Mapping[str, Sequence[float]],
-    planned: int,
-    errored: int,
-    clusters: Mapping[str, Hashable] | None = None,
-    scripted: bool = False,
-) -> str:
-    """A job in one line, from each task's valid scores."""
-    tasks = {task: scores for task, scores in scores_by_task.items() if scores}
+    """A one-agent job in one line, and why it stopped if it did. A job folder needs no pandas for it."""
+    tasks = job.scores
     scores = [score for attempts in tasks.values() for score in attempts]
-    counts = f"{planned:,} planned, {len(scores):,} scored, {errored:,} errored"
-    label = " (scripted agent)" if scripted else ""
+    counts = trial_counts(job.planned, len(scores), job.errored) + (f"\n{job.stopped}" if job.stopped else "")
+    label = " (scripted agent)" if job.scripted else ""
     if not scores:
         return f"No score{label}: {counts}"
+    clusters = None
+    if column := job.info.cluster_by:
+        values = {task.id: task.metadata.get(column) for task in job.tasks.values()}
+        clusters = [(task,) if values.get(task) in (None, "") else str(values[task]) for task in tasks]
     bounded = min(scores) >= 0 and max(scores) <= 1
-    groups = [clusters.get(task, (task,)) for task in tasks] if clusters else None
-    mean, low, high = mean_interval([fmean(attempts) for attempts in tasks.values()], groups, bounded)
-    interval = f"95% interval {format_range(low, high, bounded)}, {counted_tasks(len(tasks), groups)}"
+    mean, low, high = mean_interval([fmean(attempts) for attempts in tasks.values()], clusters, bounded)
+    interval = f"95% interval {format_range(low, high, bounded)}, {counted_tasks(len(tasks), clusters)}"
     return f"Score{label} {format_score(mean, bounded)} ({interval}): {counts}"

@@ -17,7 +17,7 @@ def test_agreement_and_the_corrected_score(table):
     assert agreement.row["kappa"] == pytest.approx(cohens_kappa(agreement.confusion.to_numpy()).kappa)
     assert agreement.disagreements.task.tolist() == ["t8", "t9"]
     row = stats.corrected_score(judged, labels).iloc[0]
-    assert row["mean"] == pytest.approx(0.72) and row.ci_low < 0.6
+    assert row["mean"] == pytest.approx(0.72) and row.ci_low < 0.6 and "at random" in row.notes[0]
 
 
 def test_the_corrected_interval_holds_the_true_score():

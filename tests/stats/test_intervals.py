@@ -9,7 +9,7 @@ from statsmodels.stats.multitest import multipletests
 
 from evalkit import stats
 from evalkit.core import Task
-from evalkit.stats.intervals import Z, holm, paired_test
+from evalkit.stats.intervals import Z, holm, mean_interval, paired_test
 from evalkit.tasks.sampling import stratified_sample
 from tests.support import simulation
 
@@ -17,10 +17,10 @@ from tests.support import simulation
 def test_closed_forms_agree_with_scipy_and_statsmodels():
     wilson = scipy_stats.binomtest(12, 40).proportion_ci(method="wilson")
     assert stats.wilson_ci(12, 40, Z) == pytest.approx(wilson)
-    assert stats.mean_interval([1] * 12 + [0] * 28)[1:] == pytest.approx(wilson)
+    assert mean_interval([1] * 12 + [0] * 28)[1:] == pytest.approx(wilson)
     rewards = [3, -1, 8, 12, 5]
     student = scipy_stats.ttest_1samp(rewards, 0).confidence_interval()
-    assert stats.mean_interval(rewards, bounded=False)[1:] == pytest.approx(student)
+    assert mean_interval(rewards, bounded=False)[1:] == pytest.approx(student)
     exact = scipy_stats.binomtest(17, 22).pvalue
     assert paired_test([1] * 17 + [-1] * 5 + [0] * 66).p_value == pytest.approx(exact, abs=0.005)
     p_values = [0.04, 0.001, 0.03, 0.5]

@@ -5,6 +5,7 @@ import pytest
 from evalkit import stats
 from evalkit.core import EvalkitError
 from evalkit.jobs import load_job
+from evalkit.stats.sequential import SequentialTest
 from evalkit.stats.verdicts import gate
 from tests.support import simulation
 from tests.support.shown_jobs import Page
@@ -42,12 +43,19 @@ def test_verdicts_and_gates(table):
 
 
 def test_rerunning_only_the_failures_is_no_gain(table):
-    both = stats.comparison(table([0] * 30 + [1] * 30), table([1, 0] * 15))
-    assert both.row["outcome"] == "unclear" and "only tasks that A failed" in both.warnings[0]
+    whole, rerun = table([0] * 30 + [1] * 30), table([1, 0] * 15)
+    both = stats.comparison(whole, rerun)
+    assert both.row["outcome"] == "unclear" and "B ran only tasks that A failed" in both.warnings[0]
+    assert not gate(both).passed
+    turned = stats.comparison(rerun, whole)
+    assert turned.row["outcome"] == "unclear" and "A ran only tasks that B failed" in turned.verdict
+    for jobs in ([whole, rerun], [rerun, whole]):
+        board = stats.leaderboard(jobs)
+        assert board["rank"].tolist() == [1, 1] and "Ran only tasks that" in str(board.notes.tolist())
 
 
 def stop(baseline, scores, seed):
-    test = stats.SequentialTest(baseline)
+    test = SequentialTest(baseline)
     order = test.order(scores, seed)
     for count, task in enumerate(order, 1):
         test.add(task, scores[task])
@@ -65,6 +73,21 @@ def test_early_stopping_is_valid_when_equal_agents_differ_by_task(table):
     ]
     print("false stops", np.mean([bool(text) for text in stops]))
     assert np.mean([bool(text) for text in stops]) <= 0.05
+
+
+def test_a_second_attempt_is_no_fresh_evidence_for_stopping(table):
+    test = SequentialTest(table([0] * 20))
+    for task in ["t0", "t1"] * 50:
+        test.add(task, 1)
+    assert test.decision is None
+    for number in range(2, 20):
+        test.add(f"t{number}", 1)
+    assert "better" in test.decision
+
+
+def test_more_attempts_at_the_same_tasks_are_not_more_tasks(table):
+    once, five_times = (stats.summarize(table([[1] * k, [0] * k] * 15)).iloc[0] for k in (1, 5))
+    assert (five_times.ci_low, five_times.ci_high) == pytest.approx((once.ci_low, once.ci_high))
 
 
 def test_real_runs_and_early_stopping_on_them(shared_data):
@@ -151,5 +174,6 @@ def test_several_agents_are_matched_and_never_averaged(table):
         return pd.concat([table([x] * 9, model="x"), table([y] * 9, model="y")])
 
     assert stats.compare(mixed(0, 1), mixed(1, 0)).outcome.tolist() == ["better", "worse"]
+    assert stats.leaderboard(mixed(0, 1)).model.tolist() == ["y", "x"]
     with pytest.raises(EvalkitError, match="several agents"):
         stats.plan(mixed(0, 1))

@@ -8,6 +8,7 @@ from evalkit import stats
 from evalkit.core import EvalkitError, RunInfo, Task
 from evalkit.jobs import JobWriter, load_job
 from evalkit.stats.verdicts import gate
+from evalkit.stats.wording import job_headline
 from tests.support.shown_jobs import trial
 
 TASKS = [Task(f"t{n}", f"Question {n}", answer="42", metadata={"family": [n // 5]}) for n in range(10)]
@@ -37,6 +38,11 @@ def test_wrong_keys_and_further_rewards_stand_beside_the_score(job, command):
     assert row.rewards == {"strict": 0.25}
     said = command("summary a").said
     assert "Without wrong keys 75.0%" in said and "Reward strict 25.0%" in said
+
+
+def test_a_breakdown_takes_the_tasks_own_column_over_a_trials(job):
+    tasks = [replace(task, metadata={"score": "high"}) for task in TASKS]
+    assert stats.summarize(job("a", [0, 1] * 5, tasks), by="Score").task_score.tolist() == ["high"]
 
 
 def test_changed_tasks_are_named_and_left_out(job):
@@ -71,7 +77,7 @@ def test_a_scripted_agent_is_called_so_wherever_its_score_shows(line, job, comma
 def test_the_headline_agrees_with_the_summary(job):
     clustered = job("a", [0] * 5 + [1] * 4, scripted=True, cluster_by="family", stopped="The budget ran out.")
     row = stats.summarize(clustered).iloc[0]
-    assert stats.job_headline(clustered) == (
+    assert job_headline(clustered) == (
         f"Score (scripted agent) 44.4% (95% interval {row.ci_low:.1%} to {row.ci_high:.1%}, "
         "9 tasks in 2 clusters): 10 planned, 9 scored, 0 errored\nThe budget ran out."
     )
@@ -81,7 +87,7 @@ def test_the_headline_agrees_with_the_summary(job):
 def test_empty_and_running_jobs(job, tmp_path, command):
     whole = job("whole", [1] * 10)
     with JobWriter(tmp_path / "live", RunInfo("made-up", "mine"), TASKS) as writer:
-        assert stats.job_headline(load_job("live")) == "No score: 10 planned, 0 scored, 0 errored"
+        assert job_headline(load_job("live")) == "No score: 10 planned, 0 scored, 0 errored"
         assert "no trial was scored" in command("summary live --by family").said
         with pytest.raises(EvalkitError, match="no finished trial"):
             stats.compare(whole, "live")

@@ -1,0 +1,15 @@
+from .agreement import corrected_score as corrected_score
+from .agreement import judge_agreement as judge_agreement
+from .intervals import min_detectable_effect as min_detectable_effect
+from .intervals import wilson_ci as wilson_ci
+from .paired import compare as compare
+from .paired import comparison as comparison
+from .paired import parity as parity
+from .planning import plan as plan
+from .ranking import leaderboard as leaderboard
+from .sequential import SequentialTest as SequentialTest
+from .summary import pass_at_k as pass_at_k
+from .summary import summarize as summarize
+from .summary import task_table as task_table
+from .wording import format_ci as format_ci
+from .wording import job_headline as job_headline
