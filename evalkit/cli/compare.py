@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -59,15 +60,18 @@ def compare(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """B minus A, paired by task, with a verdict. Three or more jobs give a leaderboard."""
-    from evalkit.jobs import load_job
+    """B minus A, paired by task, with a verdict. More jobs, or a folder of them, give a leaderboard."""
+    from evalkit.jobs.loading import jobs_in, load_job
     from evalkit.stats.paired import comparisons
     from evalkit.stats.verdicts import gate
 
+    is_pair = len(jobs) == 2  # a folder of two jobs does not say which is the baseline
+    if len(jobs) == 1 and Path(jobs[0]).is_dir():
+        jobs = [str(path) for path in jobs_in(Path(jobs[0]))] or jobs
     gated, loaded = fail_if_worse or fail_if_unclear, [load_job(job) for job in jobs]
     if len(loaded) == 1 and len(loaded[0].split()) == 1:
         raise EvalkitError("Name two jobs to compare, the baseline first: evalkit compare A B.")
-    if len(loaded) != 2:
+    if not is_pair:
         if gated or by or tools or margin is not None:
             raise EvalkitError("A gate, --by, --margin and --tools need two jobs: evalkit compare A B.")
         _print_leaderboard(loaded, cluster, include_changed, as_json)

@@ -9,7 +9,7 @@ import typer
 
 from evalkit.cli.printing import AsJson, harmless
 from evalkit.core.errors import EvalkitError
-from evalkit.stats.wording import clipped
+from evalkit.stats.wording import clipped, counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +67,7 @@ def table(
     if out:
         if out.exists():
             _check_replaceable(out, job)
-        typer.echo(f"{len(rows):,} rows are in {write_table(rows, out)}.", err=True)
+        typer.echo(f"Wrote {counted(len(rows), 'row')} to {write_table(rows, out)}.", err=True)
         return
     if of is Table.trials and not as_json:
         rows = rows[["task", "attempt", "score", "failure", "answer", "seconds", "cost", "error"]]
@@ -92,5 +92,10 @@ def _print(rows: "pd.DataFrame", as_json: bool, if_empty: str) -> None:
         typer.echo(if_empty)
     else:
         rows = rows.dropna(axis="columns", how="all").round(3).astype(object)
-        cells = rows.where(rows.notna(), "").map(lambda cell: harmless(clipped(cell, 60)))
-        typer.echo(cells.to_string(index=False))
+        cells = rows.where(rows.notna(), "")
+        evidence = cells.pop("evidence") if "evidence" in cells else None
+        lines = cells.map(lambda cell: harmless(clipped(cell, 60))).to_string(index=False).split("\n")
+        if evidence is not None:  # it is what the user came for, so it is whole, and last
+            texts = ["evidence", *map(harmless, evidence)]
+            lines = [f"{line}  {text}" for line, text in zip(lines, texts, strict=True)]
+        typer.echo("\n".join(lines))

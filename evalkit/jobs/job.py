@@ -96,7 +96,9 @@ class Job(Displayed, ABC):
 
     @property
     def state(self) -> str:
-        return "running" if self.running else f"stopped: {self.stopped}" if self.stopped else "finished"
+        if self.running or not self.stopped:
+            return "running" if self.running else "finished"
+        return self.stopped if self.stopped.startswith("Stopped") else f"stopped: {self.stopped}"
 
     @property
     def wrong_keys(self) -> list[str]:

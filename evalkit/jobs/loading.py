@@ -62,7 +62,7 @@ def _load_folder(path: Path, given: Any) -> Job:
         return FolderJob(path)
     if _is_trial(path):
         raise EvalkitError(f"{given} is one trial. Give its job, {path.parent}.")
-    if inside := _jobs_in(path):
+    if inside := jobs_in(path):
         example = Path(given, inside[0].relative_to(path))
         raise EvalkitError(
             f"{given} is a folder of jobs. Give one of them, such as {example}, "
@@ -90,13 +90,18 @@ def _is_job(path: Path) -> bool:
     return any(_is_trial(result.parent) for result in path.glob("*/result.json"))
 
 
-def _jobs_in(folder: Path, depth: int = 2) -> list[Path]:
+def jobs_in(folder: Path, depth: int = 2) -> list[Path]:
+    """The jobs in a folder and in its subfolders, or the folder itself if it is a job."""
+    if not os.access(folder, os.X_OK):
+        return []
+    if _is_job(folder):
+        return [folder]
     found = []
-    for path in sorted(folder.glob("[!.]*")):
-        if path.suffix == ".eval" or (os.access(path, os.X_OK) and path.is_dir() and _is_job(path)):
+    for path in sorted(folder.glob("[!.]*")) if depth else ():
+        if path.suffix == ".eval":
             found.append(path)
-        elif depth > 1 and path.is_dir():
-            found += _jobs_in(path, depth - 1)
+        elif path.is_dir():
+            found += jobs_in(path, depth - 1)
     return found
 
 
@@ -108,7 +113,7 @@ def list_jobs(folder: str | Path = "jobs") -> "pd.DataFrame":
     if not root.is_dir():
         raise EvalkitError(f"There is no folder {folder}.")
     rows = []
-    for path in [root] if _is_job(root) else _jobs_in(root):
+    for path in jobs_in(root):
         name = root.resolve().name if path == root else str(path.relative_to(root))
         try:
             rows += [_listing(job) | {"job": name, "path": str(path)} for job in load_job(path).split()]

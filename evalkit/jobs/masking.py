@@ -11,7 +11,6 @@ from evalkit.jobs.files import encode, map_text, shallow
 
 _SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION)(_|$)", re.I)
 _SHORTEST_SECRET = 8
-# Each shape is looked for only where its prefix occurs, which is far quicker than one alternation.
 _KEY_SHAPES = {
     "sk-": r"[\w-]{20,}",
     "lsv2_": r"\w{20,}",
@@ -25,7 +24,7 @@ _KEY_SHAPES = {
 # Each starts with its literal prefix, so that `re` can skip ahead to it. No key starts inside a word, but
 # one may follow an escaped newline, a colour code or a URL's escape, which all end in a letter or digit.
 _START = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=[\[\d][mK]{0})|(?<=%\w\w{0}))"
-_KEY = re.compile("|".join(_START.format(start) + rest for start, rest in _KEY_SHAPES.items()), re.A)
+_KEYS = {start: _START.format(start) + rest for start, rest in _KEY_SHAPES.items()}
 
 
 class Masker:
@@ -39,9 +38,8 @@ class Masker:
         self._secrets = dict(sorted(secrets, key=lambda secret: -len(secret[0])))
         self.keep: set[str] = set()  # names that must stay as they are to be found again
         home = str(Path.home())
-        hidden = len(home) > 1 and (host or home != "/root")
-        self._home = re.compile(rf"(?<![\w.-]){re.escape(home)}(?![\w-])") if hidden else None
-        self._signs = [*self._secrets, *_KEY_SHAPES, *([home] if hidden else [])]
+        self._homes = [home] if len(home) > 1 and (host or home != "/root") else []
+        self._signs = [*self._secrets, *_KEYS, *self._homes]  # to find one is far quicker than any pattern
         self._json_signs = [encode(sign)[1:-1] for sign in self._signs]
 
     def text(self, text: str) -> str:
@@ -49,9 +47,12 @@ class Masker:
             return text
         for value, name in self._secrets.items():
             text = text.replace(value, f"[masked {name}]")
-        # Different keys stay different, so that a regraded answer is right only if it was right before.
-        text = _KEY.sub(lambda key: f"[masked key {digest(key[0])[:6]}]", text)
-        return self._home.sub("~", text) if self._home else text
+        if shapes := "|".join(shape for start, shape in _KEYS.items() if start in text):
+            # Different keys stay different, so that a regraded answer is right only if it was right before.
+            text = re.sub(shapes, lambda key: f"[masked key {digest(key[0])[:6]}]", text, flags=re.A)
+        for home in map(re.escape, self._homes):
+            text = re.sub(rf"{home}(?<![\w.-]{home})(?![\w-])", "~", text)
+        return text
 
     def json(self, data: Any) -> str:
         """The data as JSON, with its text masked."""

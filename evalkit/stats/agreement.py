@@ -185,8 +185,13 @@ def _by_labeller(labels: pd.DataFrame, labeller: str | None) -> tuple[pd.DataFra
 
 def _pairs(job: Job, labels: pd.DataFrame) -> pd.DataFrame:
     """The trials that both scored."""
-    if not is_bounded(job.trials) or not is_bounded(labels):
-        raise EvalkitError("Checking a judge needs scores and labels between 0 and 1, where 1 is a pass.")
+    for what, scores in (("score", job.trials), ("label", labels)):
+        if not is_bounded(scores):
+            odd = scores[~scores["score"].fillna(0).between(0, 1)].iloc[0]
+            raise EvalkitError(
+                "Checking a judge needs scores and labels between 0 and 1, where 1 is a pass. "
+                f"Attempt {odd['attempt']} at {odd['task']} has the {what} {odd['score']:g}."
+            )
     judged = job.trials.dropna(subset="score").rename(columns={"score": "judge_score"})
     labels = labels.reindex(columns=[*KEYS, "score", "answer"]).astype({"task": str, "attempt": int})
     both = judged[[*KEYS, "judge_score", "answer"]].merge(labels, on=KEYS, suffixes=("", "_labelled"))

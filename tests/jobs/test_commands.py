@@ -14,6 +14,8 @@ def evalkit(*arguments):
 
 def test_list_label_and_export(tmp_path):
     job = write(tmp_path / "base", [trial("a", answer="=1+1\x1b[2J"), outage("b")]).path
+    wrong = write(tmp_path / ".wrong", [trial(score=0, answer="x" * 100)]).path
+    assert "x' scored 0" in evalkit("table", wrong, "--of", "failures")
     (write(tmp_path / "broken", [trial()]).path / "evalkit.json").write_text("{")
     base, broken = json.loads(evalkit("jobs", tmp_path, "--json"))
     assert (base["planned"], base["scored"], base["mean"], broken["state"]) == (2, 1, 1, "unreadable")

@@ -54,7 +54,7 @@ def test_a_table_of_labels_keeps_its_labellers_apart(table):
 def test_what_cannot_check_a_judge_is_refused(table):
     with pytest.raises(EvalkitError, match="different answers"):
         stats.judge_agreement(table([1], answer="4"), table([1], answer="5"))
-    with pytest.raises(EvalkitError, match="between 0 and 1"):
+    with pytest.raises(EvalkitError, match=r"between 0 and 1.*t0 has the label 5"):
         stats.judge_agreement(table([1]), table([5]))
     with pytest.raises(EvalkitError, match="has a label with a score"):
         stats.judge_agreement(table([1]))

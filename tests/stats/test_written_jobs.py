@@ -74,6 +74,12 @@ def test_a_scripted_agent_is_called_so_wherever_its_score_shows(line, job, comma
     assert "scripted" in command(line).said.lower()
 
 
+def test_a_folder_of_jobs_gives_a_leaderboard(job, command):
+    job("jobs/a", [0] * 10)
+    job("jobs/b", [1] * 10)
+    assert "Only b is unbeaten" in command("compare jobs").said
+
+
 def test_the_headline_agrees_with_the_summary(job):
     clustered = job("a", [0] * 5 + [1] * 4, scripted=True, cluster_by="family", stopped="The budget ran out.")
     row = stats.summarize(clustered).iloc[0]
