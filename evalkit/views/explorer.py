@@ -1,7 +1,10 @@
 """The explorer widget. It holds what the user chose, and asks the views to draw that."""
 
 import math
+import time
 from dataclasses import dataclass, field
+from itertools import count
+from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
@@ -18,6 +21,7 @@ from evalkit.views import job as job_views
 from evalkit.views.case import Attempt, Casebook
 from evalkit.views.causes import causes_html, reads_transcripts
 from evalkit.views.render import ROOT, View, plotly_js, render, static
+from evalkit.views.search import turn
 from evalkit.views.selection import OUTCOMES, Selection
 from evalkit.views.tables import groupable
 from evalkit.views.task import case_view
@@ -26,8 +30,8 @@ if TYPE_CHECKING:
     from evalkit.tasks import TaskSet
 
 PAGE = 60  # tasks that the grid shows at first
-FIRST_LOOK = 0.12  # seconds of searching before the page shows what has been found so far
-SLICE = 0.04  # seconds of reading between two of the browser's messages
+FIRST_LOOK = 0.13  # seconds of searching before the page shows what has been found so far
+SLICE = 0.02  # seconds of reading in the background, which is the longest that a click waits for it
 
 
 class Notice(NamedTuple):
@@ -52,6 +56,7 @@ class Explorer(anywidget.AnyWidget):
 
     _replay: OpenReplay | None = None
     _notice: Notice | None = None
+    _reading = False
 
     def __init__(self, job: Any, task: str | None = None, watching: bool = False) -> None:
         super().__init__()
@@ -65,8 +70,11 @@ class Explorer(anywidget.AnyWidget):
     @property
     def selection(self) -> pd.DataFrame:
         """The trials that pass the filters, as rows of `job.trials` with their `cause`."""
-        self._search_for(math.inf)
-        return self._selection.trials().reset_index(drop=True)
+        with turn:
+            if self._selection.search.words and self._selection.search.left:
+                self._selection.search.advance()
+                self._draw()
+            return self._selection.trials().reset_index(drop=True)
 
     @property
     def task_ids(self) -> list[str]:
@@ -109,34 +117,41 @@ class Explorer(anywidget.AnyWidget):
     def _receive(self, action: str, **values: str) -> None:
         if action == "plotly":
             self.send({"plotly": True}, [plotly_js().encode()])
-        elif action == "read_on":
-            self._read_on(**values)
-        else:
+        elif action != "shown":
             self._act(action, values, patience=FIRST_LOOK)
+        with turn:
+            if self._selection.search.left and not self._reading:
+                self._reading = True
+                Thread(target=self._read_on, daemon=True).start()
 
     def _act(self, action: str, values: dict[str, str], patience: float) -> None:
-        self._notice = None
-        try:
-            getattr(self, f"_on_{action}")(**values)
-            self._search_for(patience)
-            self._draw()
-        except (EvalkitError, TrialError, OSError) as error:
-            self._notice = Notice(str(error), "failed", values.get("attempt", ""))
-            self._draw()
-        finally:
-            self.send({"done": True})
+        with turn:
+            self._notice = None
+            try:
+                getattr(self, f"_on_{action}")(**values)
+                if self._selection.search.words:
+                    self._selection.search.advance(patience)
+                self._draw()
+            except (EvalkitError, TrialError, OSError) as error:
+                self._notice = Notice(str(error), "failed", values.get("attempt", ""))
+                self._draw()
+            finally:
+                self.send({"done": True})
 
-    def _search_for(self, seconds: float) -> None:
-        if self._selection.search.words:
-            self._selection.search.advance(seconds)
-
-    def _read_on(self, reader: str) -> None:
-        """The browser asks for one slice after another, so no thread is needed and a click waits for one."""
-        search = self._selection.search
-        search.advance(SLICE)
-        if search.words and not search.left and not self._task:
-            self._draw()
-        self.send({"reader": reader, "left": search.left})
+    def _read_on(self) -> None:
+        """In the background, from when the widget is first seen: read ahead, or finish a search."""
+        for number in count():
+            with turn:
+                search = self._selection.search
+                if not (search.left and self.comm):
+                    self._reading = False
+                    return
+                search.advance(SLICE)
+                if search.words and not search.left and not self._task:
+                    self._draw()
+                elif search.words and number % 10 == 0:
+                    self.send({"left": search.left})
+            time.sleep(0.001)  # or this thread would take its next turn before a waiting click
 
     def _choose(self, job: Job) -> None:
         self.job, self._selection, self._most = job, Selection(job), PAGE
@@ -153,8 +168,8 @@ class Explorer(anywidget.AnyWidget):
 
     def _draw(self) -> None:
         body = self._task_screen(self._task) if self._task else self._overview()
-        watching, unread = self._watching and self._unfinished(), self._selection.search.left
-        self.page = str(render("explorer", "screen", self._task or "", body, watching, unread))
+        watching = self._watching and self._unfinished()
+        self.page = str(render("explorer", "screen", self._task or "", body, watching))
 
     def _unfinished(self) -> bool:
         return self.job.running or (not self.job.stopped and len(self.job.trials) < self.job.planned)

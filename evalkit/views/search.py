@@ -5,7 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Iterator
-from threading import Lock
+from threading import RLock
 from weakref import WeakSet
 
 from evalkit.core import Trial
@@ -16,7 +16,7 @@ MOST_KEPT = 256 * 2**20  # bytes of text in memory, over all searches. The rest 
 Key = tuple[str, int, str, bool]  # task, attempt, name, and whether it errored: Harbor retries under one name
 
 _searches: "WeakSet[Search]" = WeakSet()
-_lock = Lock()  # JupyterLab may handle a widget's messages on another thread than its cells
+turn = RLock()  # held by whichever thread is searching or answering a click
 
 
 class Search:
@@ -26,7 +26,7 @@ class Search:
         self._size = 0
         self._found: dict[Key, bool] = {}
         self.reload()
-        with _lock:
+        with turn:
             _searches.add(self)
 
     def reload(self) -> None:
@@ -51,7 +51,7 @@ class Search:
     def advance(self, seconds: float = math.inf) -> None:
         """Search for that long at most. With no words yet, read ahead while there is room."""
         until, wanted = time.monotonic() + seconds, _folded(self.words)
-        with _lock:
+        with turn:
             while self._left:
                 key = self._left[0]
                 text = self._texts.get(key) or _text(self.job.trial(*key[:2]))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from evalkit.core import Observation, Step, ToolCall, Trajectory
 from evalkit.stats.wording import counted
@@ -13,6 +13,9 @@ from evalkit.views import text
 from evalkit.views.render import render
 
 BUDGET = 2_000_000  # characters in one transcript, shared among its steps
+CHAPTER = 100  # steps. A browser lays out only what is open, so a long transcript comes in folded chapters
+MOST_STYLED = 500  # steps. Past that, chapters where nothing is pinned are an outline in plain text
+OUTLINE = 120  # characters of each text in such a chapter
 SHELL_ARGUMENTS = ("command", "cmd", "keystrokes")
 
 
@@ -69,6 +72,22 @@ class Row:
         return any(pin.tone == "failed" for pin in self.pins)
 
 
+@dataclass(slots=True)
+class Chapter:
+    steps: list[Step]
+    rows: list[Row]  # none in an outline
+
+    @property
+    def outline(self) -> str:
+        lines = []
+        for step in self.steps:
+            lines += [f"── {step.index} {step.source}", step.action.reasoning, step.action.text]
+            for call in _calls(step):
+                output = call.observation.text if call.observation else ""
+                lines += [f"{call.name} {call.command}", ", ".join(call.alerts), output]
+        return "\n".join([text.clip(line, OUTLINE, lines=True) for line in lines if line])
+
+
 def transcript(
     trajectory: Trajectory,
     pins: Mapping[int, Sequence[Pin]] | None = None,
@@ -76,28 +95,21 @@ def transcript(
     budget: int = BUDGET,
 ) -> Markup:
     """With an `anchor`, step N can be linked to as `#anchor-N`."""
-    steps, rows = trajectory.steps, []
-    opening = True
-    for before, step in zip([None, *steps], steps, strict=False):
-        opening = opening and step.source != "agent"
-        rows.append(
-            Row(step, list(_calls(step)), (pins or {}).get(step.index, ()), _meta(step, before), opening)
-        )
-    return render("transcript", "chapters", rows, _longest_text(rows, budget), anchor, transcript, _plain)
+    steps, pins = trajectory.steps, pins or {}
+    prompts = next((place for place, step in enumerate(steps) if step.source == "agent"), len(steps))
 
+    def row(place: int) -> Row:
+        step, before = steps[place], steps[place - 1] if place else None
+        return Row(step, list(_calls(step)), pins.get(step.index, ()), _meta(step, before), place < prompts)
 
-def _plain(rows: Sequence[Row], limit: int) -> Markup:
-    lines = []
-    for row in rows:
-        action = row.step.action
-        lines += [f"── {row.step.index} {row.step.source}  {row.meta}", action.reasoning, action.text]
-        for call in row.calls:
-            lines += [
-                f"{call.name} {call.command}",
-                ", ".join(call.alerts),
-                call.observation.text if call.observation else "",
-            ]
-    return escape(text.printable("\n".join(text.clip(line, limit, lines=True) for line in lines if line)))
+    chapters = []
+    for start in range(0, len(steps), CHAPTER):
+        own = steps[start : start + CHAPTER]
+        at_an_end = start == 0 or start + CHAPTER >= len(steps)
+        styled = len(steps) <= MOST_STYLED or at_an_end or any(step.index in pins for step in own)
+        chapters.append(Chapter(own, [row(start + n) for n in range(len(own))] if styled else []))
+    limit = _longest_text([row for chapter in chapters for row in chapter.rows], budget)
+    return render("transcript", "chapters", chapters, limit, anchor, transcript)
 
 
 def _longest_text(rows: Sequence[Row], budget: int) -> int:

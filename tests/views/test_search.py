@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 import evalkit as ek
@@ -40,32 +42,39 @@ def test_a_search_finds_what_was_said_however_the_file_spells_it(varied, words, 
     assert Page(explorer.page).values("data-task") == found
 
 
-def read_to_the_end(explorer):
-    """As the browser does."""
-    replies = []
-    explorer.send = replies.append
-    while not replies or replies[-1]["left"]:
-        explorer._receive("read_on", reader="one")
+def until_read(explorer):
+    while explorer._reading:
+        time.sleep(0.01)
 
 
 def test_transcripts_are_read_ahead_of_a_search(job):
     explorer = ek.explore(job)
-    assert "data-unread" in explorer.page
-    read_to_the_end(explorer)
+    explorer._receive("shown")  # as the browser says
+    until_read(explorer)
     for file in job.path.glob("t0__*/agent/trajectory.json"):
         file.unlink()
     explorer.act("search", search="LOOKED at t0")
     assert explorer.task_ids == ["t0"]
 
 
-def test_an_unfinished_search_says_so_and_never_shortens_the_selection(job, monkeypatch):
+def test_an_unfinished_search_says_so_and_is_finished_in_the_background(job, monkeypatch):
     monkeypatch.setattr(widget, "FIRST_LOOK", -1)
     explorer = ek.explore(job)
-    explorer._receive("search", search="looked at")
-    assert "Still searching" in explorer.page and Page(explorer.page).values("data-task") == ["t0"]
-    assert len(explorer.selection) == 11
-    read_to_the_end(explorer)
+    with search.turn:  # keeps the background thread waiting
+        explorer._receive("search", search="looked at")
+        assert "Still searching" in explorer.page and Page(explorer.page).values("data-task") == ["t0"]
+    until_read(explorer)
     assert "Still searching" not in explorer.page and len(Page(explorer.page).values("data-task")) == 6
+
+
+def test_the_selection_waits_for_an_unfinished_search(job, monkeypatch):
+    monkeypatch.setattr(widget, "FIRST_LOOK", -1)
+    explorer = ek.explore(job)
+    with search.turn:
+        explorer._receive("search", search="looked at")
+        assert len(explorer.selection) == 11
+    until_read(explorer)
+    assert "Still searching" not in explorer.page
 
 
 def test_all_searches_together_keep_to_one_limit_and_still_find_everything(job, monkeypatch):

@@ -27,7 +27,6 @@ function render({ model, el }) {
       root.firstElementChild.firstElementChild.scrollIntoView({ block: "nearest" });
     }
     draw();
-    if (!reading && root.querySelector("[data-unread]")) readOn();
   }
 
   function draw() {
@@ -37,23 +36,10 @@ function render({ model, el }) {
     else model.send({ action: "plotly" });
   }
 
-  // From the start, the kernel reads the transcripts for a search, a slice at each asking.
-  // Every view of the widget hears every reply, so each goes on only after its own.
-  const reader = String(Math.random());
-  let reading = false;
-  function readOn() {
-    reading = true;
-    model.send({ action: "read_on", reader });
-  }
-
   model.on("change:page", show);
   model.on("msg:custom", (message, buffers) => {
-    if (message.reader === reader) {
-      const progress = root.querySelector(".searching progress");
-      if (progress) progress.value = progress.max - message.left;
-      reading = false;
-      if (message.left) readOn();
-    }
+    const progress = root.querySelector(".searching progress");
+    if (progress && message.left) progress.value = progress.max - message.left;
     if (message.done) root.classList.remove("busy");
     if (!message.plotly) return;
     const module = { exports: {} };
@@ -71,9 +57,10 @@ function render({ model, el }) {
     event.preventDefault();
     send(event.target.dataset.submit, Object.fromEntries(new FormData(event.target)));
   });
-  // The browser does the polling, so watching a run needs no thread in the kernel.
+  // The browser does the polling, so it ends when nobody is looking.
   const timer = setInterval(() => root.querySelector("[data-watching]") && model.send({ action: "refresh" }), 2000);
   show();
+  model.send({ action: "shown" });
   return () => clearInterval(timer);
 }
 
