@@ -107,13 +107,19 @@ class Tracing:
         """The step by which the agent had carried the whole result forward, and nothing in its place."""
         if self.kind == "measure" or self.pick in self.rivals or self.impostor:
             return None
+        said = [one for one in self.later if not one.people or self._keeps_to_hop(one.people)]
+        # One search of all that was said is far quicker than one of each message, and often settles it.
+        if len(facts_in("\0".join(words.text for words in said), self.hop)) < len(self.hop["facts"]):
+            return None
         carried: set[int] = set()
-        for words in self.later:
-            if not words.people & self.rivals and len(words.people - self.people) <= 1:
-                carried |= facts_in(words.text, self.hop)
+        for words in said:
+            carried |= facts_in(words.text, self.hop)
             if carried and len(carried) == len(self.hop["facts"]):
                 return words.step
         return None
+
+    def _keeps_to_hop(self, people: set[str]) -> bool:
+        return not people & self.rivals and len(people - self.people) <= 1
 
     @cached_property
     def left_out(self) -> list[Call]:
@@ -186,7 +192,8 @@ class Tracing:
     def _singled_out(self, said: list[Words]) -> list[str]:
         """The people who are named alone, or only beside the other branch's."""
         others = {person for other in self._strangers if len(other.people) == 1 for person in other.people}
-        named = [words.people - (others - self.people) for words in said]
+        others -= self.people
+        named = [words.people - others for words in said if words.people]
         return [people.pop() for people in named if len(people) == 1]
 
     def _is_answering(self, call: Call) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -151,7 +151,12 @@ class Transcript:
 
 
 def stems(hop: Hop) -> set[str]:
-    return {plain(file).rpartition("/")[2].partition(".")[0] for file in hop["files"]}
+    return set(map(_stem, hop["files"]))
+
+
+@lru_cache(maxsize=1000)
+def _stem(file: str) -> str:
+    return plain(file).rpartition("/")[2].partition(".")[0]
 
 
 def facts_in(text: str, hop: Hop) -> set[int]:

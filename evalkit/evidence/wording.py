@@ -4,12 +4,19 @@ import re
 import unicodedata
 from functools import lru_cache
 
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}\b)")  # the comma comes first, which makes the search fast
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+_RUNS_IN = re.compile(r"(?<=[^\W_])|(?<=\w-)(?=\d)|(?<=\d\.)(?=\d)")
+_RUNS_ON = re.compile(r"[^\W_]|(?<=\d)[-.]\d")
+_ZEROS = re.compile(r"0*(?!\w)|0{4}")  # 1.5 is also 1.50, and 1.50000000002
+_POINT_ZERO = re.compile(r"\.0+(?!\w)")
+
 
 def plain(text: str) -> str:
     """Lower case, with one kind of dash and space, and no thousands separators."""
     if not text.isascii():
         text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text))
-    return re.sub(r",(?<=\d,)(?=\d{3}\b)", "", text.lower())
+    return _THOUSANDS.sub("", text.lower())
 
 
 def mentions(text: str, fact: str) -> bool:
@@ -34,13 +41,6 @@ def holds(text: str, fact: str) -> bool:
 def figure(value: str) -> str:
     """Money as people write it. Anything else stays as it is."""
     return f"{float(value):,.2f}" if re.fullmatch(r"\d+\.\d\d", value) else value
-
-
-_DECIMAL = re.compile(r"-?\d+\.\d+")
-_RUNS_IN = re.compile(r"(?<=[^\W_])|(?<=\w-)(?=\d)|(?<=\d\.)(?=\d)")
-_RUNS_ON = re.compile(r"[^\W_]|(?<=\d)[-.]\d")
-_ZEROS = re.compile(r"0*(?!\w)|0{4}")  # 1.5 is also 1.50, and 1.50000000002
-_POINT_ZERO = re.compile(r"\.0+(?!\w)")
 
 
 @lru_cache(maxsize=10_000)
