@@ -9,6 +9,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
+from evalkit.core import EvalkitError
 from evalkit.evidence.queries import Measure, People, Query
 
 Stamps = tuple[tuple[int, str, int], ...]
@@ -104,7 +105,11 @@ class Corpus:
         for query in measure.queries:
             for person, found in self._column(query).items():
                 values[person] += found
-        return {person: measure.of(found) for person, found in values.items()}
+        try:
+            return {person: measure.of(found) for person, found in values.items()}
+        except ValueError as error:
+            file = self.folder / f"{query.table}.txt"
+            raise EvalkitError(f"{file} has a {query.field} that is no plain number: {error}.") from error
 
     def _index_by_owner(self, query: Query) -> dict[str, list[Record]]:
         index = defaultdict(list)

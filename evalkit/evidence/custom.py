@@ -11,7 +11,8 @@ from typing import Any
 from evalkit.core import EvalkitError
 from evalkit.evidence.corpus import Stamps, stamps
 from evalkit.evidence.sql import query_files
-from evalkit.evidence.wording import mentions
+from evalkit.evidence.sql_tables import NUMBER
+from evalkit.evidence.wording import mentions, plain
 
 MAX_HOPS, MAX_LENGTH, MAX_FACTS = 50, 20_000, 200
 MAX_SEARCHED_BYTES = 20 * 2**20
@@ -82,7 +83,7 @@ class OwnChain:
             return "unchecked", "Its last hop is an expected fact, so nothing recomputes the key."
         if empty := [hop["id"] for hop in hops if not hop["facts"]]:
             return "unchecked", f"The query of hop {empty[0]} finds nothing."
-        fitting = [value for value in values if mentions(self.key, value) or mentions(value, self.key)]
+        fitting = [value for value in values if _agrees(self.key, value)]
         if len(fitting) == len(values):
             return "ok", ""
         return "ambiguous" if fitting else "wrong", f"The files give {hops[-1]['result']}."
@@ -98,6 +99,15 @@ class OwnChain:
                 line = text[start : start + 200].partition("\n")[0]
                 return {"file": name, "line": text.count("\n", 0, at) + 1, "text": line, "record": ""}
         return None
+
+
+def _agrees(key: str, value: str) -> bool:
+    """A key with decimals may be rounded, but it keeps its sign."""
+    figure = re.fullmatch(r"(-?)[$€£]?(-?(?:0|[1-9]\d*)(?:\.(\d+))?) ?[^\d.]*", plain(key).strip())
+    if figure and NUMBER.fullmatch(value):
+        margin = 0.5 * 10 ** -len(figure[3]) if figure[3] else 0
+        return abs(float(figure[2]) * (-1 if figure[1] else 1) - float(value)) <= margin + 1e-9
+    return mentions(key, value) or mentions(value, key)
 
 
 def parse_hops(value: Any, files: str | Path | None, key: str) -> OwnChain:
@@ -132,8 +142,8 @@ def _hop(item: Any) -> OwnHop:
         item = {"sql" if isinstance(item, str) and IS_SQL.match(item) else "fact": item}
     facts = item.get("fact", [])
     facts = facts if isinstance(facts, list) else [facts]
-    plain = all(isinstance(fact, str | int | float) and str(fact).strip() for fact in facts)
-    if set(item) - {"label", "sql", "fact"} or bool(facts) == bool(item.get("sql")) or not plain:
+    simple = all(isinstance(fact, str | int | float) and str(fact).strip() for fact in facts)
+    if set(item) - {"label", "sql", "fact"} or bool(facts) == bool(item.get("sql")) or not simple:
         raise EvalkitError(
             f'a hop is a fact, a SELECT, or an object of "label" and "fact" or "sql", not {item!r:.120}.'
         )

@@ -1,5 +1,6 @@
 import json
 import pickle
+import shutil
 from collections import Counter
 
 import pytest
@@ -7,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalkit as ek
-from evalkit.evidence import contextbench_chain, for_stored
+from evalkit.evidence import StepChain, contextbench_chain, diagnose, for_stored
 from evalkit.evidence.corpus import open_corpus, parse_records
+from evalkit.evidence.known import parse_chain
 from evalkit.evidence.queries import Query
 from evalkit.evidence.wording import mentions
 from evalkit.jobs import TaskRecord
@@ -87,6 +89,43 @@ def test_an_edited_corpus_is_read_again_however_it_was_saved(tmp_path):
 def test_any_text_parses_with_true_line_numbers(lines):
     records = parse_records("\n".join(lines))
     assert [record.line for record in records] == [n for n, line in enumerate(lines, 1) if "pers" in line]
+
+
+DAMAGE = [
+    "",
+    "###",
+    "### x (owner: pers-0009)",
+    "salary: 1,000",
+    "salary:",
+    "balance: n/a",
+    "expire: 1",
+    " | ",
+]
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 17), st.sampled_from(DAMAGE) | st.text())))
+def test_a_damaged_corpus_gives_a_verdict_or_names_its_file(files, tmp_path_factory, edits):
+    folder = shutil.copytree(files, tmp_path_factory.mktemp("damaged"), dirs_exist_ok=True)
+    for table, line, text in edits:
+        file = sorted(folder.iterdir())[table]
+        lines = file.read_text("utf-8").split("\n")
+        file.write_text("\n".join([*lines[:line], text, *lines[line + 1 :]]), "utf-8")
+    notation = (
+        f"{OHIO} | rank salary card_expiry | total balance | {UTAH} | rank age | total balance | compare"
+    )
+    try:
+        evidence = StepChain(parse_chain(notation), open_corpus(folder), "Cy Cedar").resolve()
+    except ek.EvalkitError as error:
+        assert ".txt has a" in str(error)
+    else:
+        assert diagnose(evidence, ek.Trajectory(answer="Ann Ash")).summary
+
+
+def test_a_figure_that_is_no_number_is_named(files, tmp_path):
+    shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "employments.txt").write_text("### emp-1 (owner: pers-0001)\nsalary: 1,000\n")
+    with pytest.raises(ek.EvalkitError, match=r"employments.txt has a salary .*'1,000'"):
+        StepChain(parse_chain("top salary"), open_corpus(tmp_path)).resolve()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import json
 import pickle
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
@@ -58,6 +59,84 @@ def test_figures_that_would_sort_as_text_are_refused(tmp_path, cell):
         parse_hops("SELECT CAST(total AS TEXT) FROM orders WHERE id = 3", tmp_path, cell).resolve()["status"]
         == "ok"
     )
+
+
+def computed(folder, query):
+    return parse_hops(query, folder, "x").resolve()["computed"]
+
+
+@pytest.mark.parametrize(
+    ("last", "message", "condition"),
+    [("Total,,12", "has a row 'Total'", "id != 'Total'"), (",,12", "row of sums", "id IS NOT NULL")],
+)
+def test_a_row_of_totals_is_never_added_to_the_sum(tmp_path, last, message, condition):
+    (tmp_path / "orders.csv").write_text(f"id,firm,amount\nA,Total,5\nB,Bolt,7\n{last}\n")
+    with pytest.raises(ek.EvalkitError, match=message):
+        computed(tmp_path, "SELECT sum(amount) FROM orders")
+    assert computed(tmp_path, f"SELECT sum(amount) FROM orders WHERE {condition}") == "12"
+
+
+def test_a_firm_called_total_is_data(tmp_path):
+    (tmp_path / "sales.csv").write_text("firm,amount\nTotal,5\nBolt,7\n")
+    assert computed(tmp_path, "SELECT sum(amount) FROM sales") == "12"
+
+
+@pytest.mark.parametrize("dates", [("28/11/2023", "02/03/2024"), ("Nov 28, 2023", "Mar 2, 2024")])
+def test_dates_that_would_sort_as_text_are_refused(tmp_path, dates):
+    (tmp_path / "orders.csv").write_text("id;day\nA;{}\nB;{}\n".format(*dates))
+    with pytest.raises(ek.EvalkitError, match="YYYY-MM-DD"):
+        computed(tmp_path, "SELECT id FROM orders ORDER BY day DESC LIMIT 1")
+    assert computed(tmp_path, "SELECT day FROM orders WHERE id = 'B'") == dates[1]
+
+
+def test_cells_are_found_however_they_were_saved(tmp_path):
+    (tmp_path / "firms.jsonl").write_text('{"name": "Bo\\u0308lt ", "share": 0.00001}\n{"share": 0.5}\n')
+    assert computed(tmp_path, "SELECT share * 1e5 FROM firms WHERE name = 'B\xf6lt' AND share < 0.1") == "1"
+
+
+def test_two_files_of_one_name_are_not_taken_for_each_other(shop):
+    (shop / "old").mkdir()
+    (shop / "old" / "orders.csv").write_text("id,customer\nA-7,Cole\n")
+    with pytest.raises(ek.EvalkitError, match="would both be the table orders"):
+        computed(shop, CUSTOMER)
+
+
+def test_a_query_never_sees_another_tasks_hops(shop):
+    parse_hops([CUSTOMER, CITY], shop, "Oslo")
+    with pytest.raises(ek.EvalkitError, match="no such table: hop1"):
+        computed(shop, CITY)
+
+
+@pytest.mark.parametrize(
+    ("value", "key", "status"),
+    [
+        ("10.0 / 3", "$3.33", "ok"),
+        ("10.0 / 3", "3.34", "wrong"),
+        ("-5", "5", "wrong"),
+        ("5", "-5", "wrong"),
+        ("-1200", "-$1,200", "ok"),
+        ("7", "007", "wrong"),
+    ],
+)
+def test_a_key_may_be_rounded_but_keeps_its_sign(shop, value, key, status):
+    assert parse_hops(f"SELECT {value} FROM orders", shop, key).resolve()["status"] == status
+
+
+CELLS = ["", "7", "-1.5", "007", "1,5", "Total", "1/2/2024", "é", '"', "\n", "NULL"]
+WORDS = ["a", "b", "sum(b)", "*", ",", "FROM t", "ORDER BY", "WHERE", "hop1", "'", "1", ";", "\ud800", "\0"]
+
+
+@given(
+    st.lists(st.tuples(*[st.sampled_from(CELLS)] * 2), min_size=1),
+    st.lists(st.sampled_from(WORDS), max_size=3),
+)
+def test_any_table_and_query_give_a_result_or_a_message(tmp_path_factory, rows, words):
+    folder = tmp_path_factory.mktemp("table")
+    (folder / "t.jsonl").write_text("\n".join(json.dumps({"a": a, "b": b}) for a, b in rows))
+    with suppress(ek.EvalkitError):
+        assert computed(folder, "SELECT count(*) FROM t") == str(len(rows))
+    with suppress(ek.EvalkitError):
+        assert computed(folder, ["x", {"sql": f"SELECT {' '.join(words)} FROM t"}])
 
 
 def test_record_files_are_tables_too(files):

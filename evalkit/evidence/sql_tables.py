@@ -1,0 +1,111 @@
+"""A file as a table for SQL, and what in it would make a query silently wrong."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from evalkit.core.tables import read_rows, read_text
+from evalkit.evidence.corpus import parse_records
+
+# 007, 1e5 and long ids stay text. 1e-05 is how a small number from JSON or Parquet prints.
+NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+([eE][+-]?\d+)?|e[+-]\d\d+)?", re.ASCII)
+FIGURE = re.compile(r"[-$€£]*\d{1,3}([ ,.\xa0]?\d{3})*([.,]\d+)?")  # as people write one
+UNSORTABLE_DATE = re.compile(
+    r"(\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][^\W\d]{3,9}\.?[- ]\d\d(\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}"
+    r"|\d{4}[-/.](\d[-/.]\d\d?|\d\d[-/.]\d))( \d.*)?"
+)
+SUMMARY = re.compile(
+    r"((grand |sub-?)?totals?|sum|average|overall|gesamt|summe|totale|合计|合計):?|```", re.I
+)
+ORDERS = re.compile(r"[<>]|\b(order by|min|max|between|date|julianday|strftime) ?[( ]", re.IGNORECASE)
+
+
+class Table:
+    """`columns` holds each column's cells as text, and None for an empty one."""
+
+    def __init__(self, file: Path) -> None:
+        self.name = file.name
+        rows = _rows(file)
+        names = dict.fromkeys(name for row in rows for name in row)
+        self.columns = {name: [_cell(row.get(name)) for row in rows] for name in names} or {"value": []}
+        self._odd_figures: dict[str, str] = {}
+        self._odd_dates: dict[str, str] = {}
+        for name, column in self.columns.items():
+            cells = list(filter(None, column))
+            odd = (cell for cell in cells if not (NUMBER.fullmatch(cell) or re.fullmatch("[0-9]+", cell)))
+            if _mostly(FIGURE, cells) and (cell := next(odd, None)):
+                self._odd_figures[name] = cell
+            elif _mostly(UNSORTABLE_DATE, cells):
+                self._odd_dates[name] = next(filter(UNSORTABLE_DATE.fullmatch, cells))
+        self._totals, self._bare_sums = self._label_of_totals(), self._ends_in_bare_sums()
+
+    def traps(self, sql: str) -> Iterator[str]:
+        """Why this query's result cannot be trusted. A query that deals with the cause is let through."""
+        if self._totals and f"'{self._totals.lower()}" not in sql.lower():
+            yield (
+                f"{self.name} has a row {self._totals!r}, which would count as data. "
+                f"Remove it, or name it in the query, as in WHERE ... != '{self._totals}'."
+            )
+        if self._bare_sums and not names(sql, "not null"):
+            yield (
+                f"{self.name} ends in a row of sums, which would count as data. "
+                "Remove it, or leave it out with WHERE ... IS NOT NULL."
+            )
+        for name, cell in self._odd_figures.items():
+            if names(sql, name) and not names(sql, "cast"):
+                yield (
+                    f"{self.name} has {cell!r:.40} among the figures of {name}, so they would sort as text. "
+                    f"Write them as 1234.5, or convert them, as in CAST(replace({name}, ',', '') AS REAL)."
+                )
+        for name, cell in self._odd_dates.items():
+            if names(sql, name) and ORDERS.search(sql) and not names(sql, "substr"):
+                yield (
+                    f"{self.name} has dates such as {cell!r:.40} in {name}, which would sort as text. "
+                    "Write them as YYYY-MM-DD, or rearrange them with substr()."
+                )
+
+    def _label_of_totals(self) -> str | None:
+        """A firm may be called Total, but its row is filled like any other and is seldom the last."""
+        rows = list(zip(*self.columns.values(), strict=True))
+        labels = (next(filter(None, row), "") for row in rows if row is rows[-1] or None in row)
+        return next(filter(SUMMARY.fullmatch, labels), None)
+
+    def _ends_in_bare_sums(self) -> bool:
+        first, *others = self.columns.values()
+        return len(first) > 2 and all(first[:-1]) and not first[-1] and any(map(_ends_in_its_sum, others))
+
+
+def is_numeric(column: Sequence[str | None]) -> bool:
+    return all(map(NUMBER.fullmatch, filter(None, column)))
+
+
+def names(sql: str, word: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", sql, re.IGNORECASE))
+
+
+def _rows(file: Path) -> list[dict[str, Any]]:
+    """A table's rows, Context-Bench's records, or else a text's lines."""
+    if file.suffix.lower() != ".txt":
+        return list(read_rows(file).values())
+    text = read_text(file).replace("\r\n", "\n")
+    if records := parse_records(text):
+        return [{"title": one.title, "owner": one.owner} | one.fields for one in records]
+    return [{"line": number, "text": line} for number, line in enumerate(text.splitlines(), 1)]
+
+
+def _cell(value: Any) -> str | None:
+    text = "" if value is None else str(value).strip().encode(errors="replace").decode()
+    return unicodedata.normalize("NFC", text) or None
+
+
+def _mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    return sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def _ends_in_its_sum(column: list[str | None]) -> bool:
+    if not (column[-1] and is_numeric(column)):
+        return False
+    return math.isclose(sum(map(float, filter(None, column[:-1]))), float(column[-1]))
