@@ -50,9 +50,7 @@ def audit(
             rates = [f"{name.removeprefix(PUBLISHED)} {rate}" for name, rate in finding.published.items()]
             if rates:
                 print(f"    Published pass rates: {', '.join(rates)}.")
-    unchecked = Counter(
-        one.reason.replace(one.task, "the task") for one in found if one.status == "unchecked"
-    )
+    unchecked = Counter(one.reason for one in found if one.status == "unchecked")
     for reason, count in unchecked.most_common(5):
         print(f"{count} unchecked: {reason}")
     counts = Counter(finding.status for finding in found)

@@ -1,5 +1,7 @@
 """Which judge scores which task. Whatever is missing is refused here, before anything is spent."""
 
+import inspect
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +24,14 @@ def choose_judges(
         raise EvalkitError(f"The rubric judge needs a model. {NAME_A_MODEL}.")
     if not (judge is None or callable(judge) or judge in ("matcher", "rubric")):
         raise EvalkitError(f"{judge!r} is not a judge. Use matcher, rubric, a function or module:function.")
+    if inspect.isfunction(judge):
+        try:
+            inspect.signature(judge, follow_wrapped=False).bind(None)
+        except TypeError:
+            raise EvalkitError(
+                f"The judge {judge.__name__} must take one argument, a Submission. "
+                "The answer is its `answer`, and the key its `task.answer`."
+            ) from None
     return [_choose(task, judge, model) for task in tasks]
 
 
@@ -45,9 +55,14 @@ def _choose(task: Task, asked: Judge | str | None, model: Any) -> Judge:
             f"Task {task.id} has no answer to compare with. Give it one, or name a judge that needs none "
             "with --judge module:function (judge= in Python)."
         )
-    if isinstance(chosen, Matcher) and not asked and len(key.split()) > MAX_KEY_WORDS:
+    if isinstance(chosen, Matcher) and not asked and (words := _words(key)) > MAX_KEY_WORDS:
         raise EvalkitError(
-            f"The key of task {task.id} is free text ({len(key.split())} words), so it needs a judge model. "
+            f"The key of task {task.id} is free text ({words} words), so it needs a judge model. "
             f"{NAME_A_MODEL}, or use --judge matcher to accept only the key's own words."
         )
     return chosen
+
+
+def _words(key: str) -> int:
+    """Chinese and Japanese have no spaces, and about two characters to a word. Katakana spells out names."""
+    return len(key.split()) + len(re.findall(r"[\u3041-\u309f\u3400-\u9fff]", key)) // 2

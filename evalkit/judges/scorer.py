@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -108,7 +109,7 @@ def _check(assertion: Assertion, trajectory: Trajectory) -> Verdict:
         result = call(assertion, trajectory)
     except AssertionError as error:
         return Verdict(0.0, str(error) or "an assert in it failed")
-    if isinstance(result, Verdict | float):
+    if isinstance(result, Verdict | Real) and not isinstance(result, Integral):  # 0.3 is true, but no pass
         verdict = as_verdict(result, describe(assertion))
         return replace(verdict, rationale=verdict.rationale or f"it gave {verdict.score:g}")
     if callable(result):

@@ -1,5 +1,6 @@
 """`ek.audit`: are the answer keys right?"""
 
+import re
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -121,7 +122,9 @@ def _by_running(task: Task, judge_model: Any, sandbox: str, run_id: str) -> Find
         [judge] = choose_judges([task], None, judge_model)
         checks.check_machine([TrialSpec(task, 1, None, judge, sandbox)])
     except EvalkitError as error:
-        return finding("unchecked", str(error), "none")
+        # Without the id, tasks that share a reason can be counted together.
+        named = rf"(?:^|(?<=run )|\b[Tt]ask ){re.escape(task.id)}(?=[ ,:])"
+        return finding("unchecked", re.sub(named, "the task", str(error), count=1), "none")
     for agent in ("oracle", "nop"):
         trial = run_trial(TrialSpec(task, 1, find_agent(agent), judge, sandbox=sandbox, run_id=run_id))
         if trial.score is None:

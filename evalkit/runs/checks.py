@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,9 @@ def check_run(
     judge_model: Any,
 ) -> None:
     """`specs` has one for each task. They differ only in task and judge."""
-    check_numbers(len(specs) * attempts, concurrency, attempts=attempts, max_cost=max_cost)
+    check_numbers(len(specs), concurrency, attempts=attempts, max_cost=max_cost)
     spec, tasks = specs[0], [each.task for each in specs]
-    check_numbers(1, None, **asdict(spec.limits))
+    check_numbers(len(specs) * attempts, None, **asdict(spec.limits))
     _check_agent(spec.agent, tasks, spec.model, spec.user_model)
     refusal = next(filter(None, (getattr(each.judge, "refusal", None) for each in specs)), None)
     if refusal and agent_name(spec.agent) not in ("oracle", "nop"):
@@ -58,6 +59,9 @@ def hosts(given: Sequence[str]) -> tuple[str, ...]:
 
 def check_numbers(trials: int, concurrency: int | None, **positive: float | None) -> None:
     for name, value in {"concurrency": concurrency, **positive}.items():
+        whole = name in ("concurrency", "attempts")
+        if value is not None and not isinstance(value, Integral if whole else Real):
+            raise EvalkitError(f"{name} must be a {'whole ' * whole}number, not {value!r}.")
         if value is not None and not value > 0:
             raise EvalkitError(f"{name} must be more than 0, not {value}.")
     if not 0 < trials <= MOST_TRIALS:

@@ -1,6 +1,6 @@
 """How often the matcher agrees with gpt-5-mini's verdicts on 600 real Context-Bench answers.
 
-    python tests/checks/matcher_agreement.py [even|odd]
+    python -m tests.checks.matcher_agreement [even|odd]
 
 Naming a half prints its disagreements. The rules were written from the even-numbered questions.
 """

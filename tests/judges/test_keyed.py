@@ -63,6 +63,8 @@ def test_a_suites_rubric_is_used_and_named():
         (Task("t", "?", answer="7", judge=KeyJudge(require_model=True)), {}, "need a judge model"),
         (Task("keyless", "?"), {}, "keyless has no answer"),
         (Task("keyless", "?", answer=" "), {"judge_model": "j"}, "keyless has no answer"),
+        (Task("t", "?", answer="因为桥已经封闭了而且最后一班渡轮也已经开走了"), {}, "t is free text"),
+        (TASK, {"judge": lambda answer, key: True}, "must take one argument"),
         (TASK, {"judge": "rubric"}, "needs a model"),
         (TASK, {"judge": "macher"}, "'macher' is not a judge"),
         (TASK, {"judge": "math:pi"}, "is not a judge"),

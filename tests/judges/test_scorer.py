@@ -2,6 +2,7 @@ import json
 import math
 import pickle
 import re
+from fractions import Fraction
 
 import pytest
 
@@ -86,6 +87,7 @@ def test_any_function_is_an_assertion():
         return bool(trajectory.files)
 
     assert holds(has_files)
+    assert not holds(lambda trajectory: Fraction(1, 3))
     assert holds(lambda trajectory: re.search("seats", trajectory.answer))
     scorer = ek.TrajectoryScorer().success(is_short, lambda trajectory: re.search("sofa", trajectory.answer))
     verdict = judged(scorer)

@@ -24,6 +24,18 @@ def test_the_command_counts_in_words(cli):
     assert cli("audit", "synthetic:8").stdout == "8 tasks: 8 ok, 0 ambiguous, 0 wrong, 0 unchecked\n"
 
 
+@pytest.mark.parametrize(
+    ("key", "line"),
+    [
+        ("7", "3 unchecked: The judge accepts the key, but nothing recomputes it.\n"),
+        ("far too many words to be judged by any rule", "3 unchecked: The key of the task is free text"),
+    ],
+)
+def test_tasks_with_one_reason_are_counted_together(cli, tmp_path, key, line):
+    (tmp_path / "q.csv").write_text(f"id,question,answer\na,x,{key}\nb,y,{key}\nc,z,{key}\n")
+    assert cli("audit", "q.csv").stdout.startswith(line)
+
+
 def test_tasks_with_no_chain_are_tried_with_oracle_and_nop():
     def make(episode):
         episode.bash("touch /app/made")
