@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,9 @@ def read_table(source: Any, required: Sequence[str] = ()) -> "pd.DataFrame":
             frame = pd.read_parquet(_checked(Path(source)))
         except (ValueError, OSError) as error:
             raise EvalkitError(f"{source} is not a Parquet file that can be read: {error}") from error
+    wanted = {"id", *required} - set(map(column_name, frame.columns))
+    if levels := [name for name in frame.index.names if column_name(name) in wanted]:
+        frame = frame.reset_index(levels)
     return frame.set_axis(_columns(list(frame.columns), required, _origin(source)), axis="columns")
 
 
@@ -47,7 +51,7 @@ def read_rows(source: Any, required: Sequence[str] = (), as_typed: Sequence[str]
     In the columns `as_typed`, a JSON number such as 1.50 is kept as the text that was written.
     """
     if not _is_text(source):
-        rows = _frame_rows(read_table(source, required))
+        rows = _frame_rows(read_table(source, required), as_typed)
     elif Path(source).suffix.lower() in JSON_SUFFIXES:
         rows = _json_rows(Path(source), required, as_typed)
     else:
@@ -140,13 +144,15 @@ def _limited(rows: Iterator[Any], path: Path, columns: int = 1) -> Iterator[Any]
         raise EvalkitError(f"{path} has more than {most:,} rows, the limit for a table this wide. Split it.")
 
 
-def _frame_rows(frame: "pd.DataFrame") -> dict[int, Row]:
+def _frame_rows(frame: "pd.DataFrame", as_typed: Sequence[str]) -> dict[int, Row]:
+    def plain(name: Any, cell: Any) -> Any:
+        if name in as_typed and isinstance(cell, datetime):
+            return str(cell).removesuffix(" 00:00:00")  # pandas has no plain dates
+        return cell.tolist() if hasattr(cell, "shape") else cell  # Parquet's lists arrive as arrays
+
     frame = frame.convert_dtypes()  # a gap must not turn 7 into 7.0
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
-    return {  # Parquet's lists arrive as arrays
-        number: {str(name): cell.tolist() if hasattr(cell, "shape") else cell for name, cell in row.items()}
-        for number, row in enumerate(records, 1)
-    }
+    return dict(enumerate(({str(name): plain(name, row[name]) for name in row} for row in records), 1))
 
 
 def _csv_rows(path: Path, required: Sequence[str]) -> dict[int, Row]:

@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, urlencode
 from evalkit.core import Chain, EvalkitError, Task
 from evalkit.suites.registry import BUILT_IN, get_suite, suite_names
 from evalkit.tasks import TaskSet
-from evalkit.tasks.table import load_table
+from evalkit.tasks.table import cached_table, load_table
 
 
 def load_tasks(
@@ -24,7 +24,7 @@ def load_tasks(
     packages: str | Iterable[str] = (),
     **options: Any,
 ) -> TaskSet:
-    """The tasks of a suite, a question table (a file or DataFrame), Harbor folders or a Harbor dataset.
+    """The tasks of a suite, a question table (a file, DataFrame or dicts), or Harbor folders or a dataset.
 
     `tasks` picks ids or globs, and `limit` the first few. `files` is a folder that a table's agents see at
     /app/files, and `packages` are Python requirements for the sandbox. Other options go to the suite.
@@ -56,8 +56,10 @@ def _split(source: Any) -> tuple[Any, dict[str, list[str]]]:
 def _load(source: Any, options: dict[str, Any]) -> TaskSet:
     if isinstance(source, Task):
         source = [source]
-    if isinstance(source, list | tuple) and source and all(isinstance(task, Task) for task in source):
+    if _is_list_of(Task, source):
         source = TaskSet(list(source))
+    if _is_list_of(dict, source):
+        source = cached_table(source)
     if isinstance(source, TaskSet):
         return _call(lambda tasks: tasks, source, options, "A set of loaded tasks")
     if hasattr(source, "columns"):
@@ -88,6 +90,10 @@ def _load(source: Any, options: dict[str, Any]) -> TaskSet:
         f"{str(source)!r} is no file, folder or suite.{hint} `evalkit suites` lists the suites; "
         "a dataset in Harbor's registry is named harbor:org/name@version."
     )
+
+
+def _is_list_of(kind: type, source: Any) -> bool:
+    return isinstance(source, list | tuple) and bool(source) and all(isinstance(one, kind) for one in source)
 
 
 def _call(load: Callable[..., TaskSet], what: Any, options: dict[str, Any], kind: str) -> TaskSet:

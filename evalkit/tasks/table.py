@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,9 @@ from evalkit.core.hashing import digest, path_digest
 from evalkit.core.paths import cache_dir
 from evalkit.core.tables import Row, read_rows
 from evalkit.core.task import ANSWER_FILE
-from evalkit.tasks import agent_files
-from evalkit.tasks.agent_files import FILES
+from evalkit.tasks.agent_files import FILES, mounts
 from evalkit.tasks.cache import keep
+from evalkit.tasks.giveaways import SAMPLE, Giveaways
 from evalkit.tasks.taskset import TaskSet
 
 READ_AS_MISSING = "pandas reads NA and None as missing, and 007 as 7: give load_tasks the file itself."
@@ -24,12 +24,13 @@ def load_table(source: Any, files: str | Path | None, parse_hops: Callable[..., 
     """One task for each row of a file or DataFrame. `parse_hops(value, files, key)` makes a row's chain."""
     rows = read_rows(source, required=("question", "answer"), as_typed=("id", "answer"))
     is_file = isinstance(source, str | Path)
-    path = Path(source).resolve() if is_file else _cached_copy(rows)
+    path = Path(source).resolve() if is_file else cached_table(rows.values())
     folder = None if files is None else Path(files).expanduser().resolve()
     if folder and not folder.is_dir():
-        raise EvalkitError(f"There is no folder {files} to take the questions' files from.")
-    sample = [str(row.get("question")).strip() for row in islice(rows.values(), agent_files.SAMPLE)]
-    environment = Environment(mounts=agent_files.mounts(folder, path, sample) if folder else ())
+        fault = f"{files} is a file: name its folder" if folder.exists() else f"There is no folder {files}"
+        raise EvalkitError(f"{fault} for the questions' files.")
+    sample = [str(row.get("question")).strip() for row in islice(rows.values(), SAMPLE)]
+    environment = Environment(mounts=mounts(folder, Giveaways(path, sample)) if folder else ())
     place = f"The files that you need are in {FILES}. " if folder else ""
     guidance = f"\n\n{place}Give the answer alone: write it to {ANSWER_FILE}, or reply with it."
 
@@ -59,6 +60,12 @@ def load_table(source: Any, files: str | Path | None, parse_hops: Callable[..., 
     return TaskSet(list(tasks.values()), source=str(path), data={path.name: path_digest(path)})
 
 
+def cached_table(rows: Iterable[Row]) -> Path:
+    """Rows from Python as a file, from which a job's tasks can be loaded again."""
+    text = "".join(json.dumps(row, default=str) + "\n" for row in rows)
+    return keep(cache_dir() / "tables" / digest(text)[:16] / "questions.jsonl", text.encode())
+
+
 def _take(row: Row, column: str) -> str:
     """A cell as text. It leaves the row, whose other cells are the task's metadata."""
     value = row.get(column)
@@ -75,9 +82,3 @@ def _as_text(value: Any, column: str) -> str:
     if isinstance(value, dict | list):
         raise EvalkitError(f"the {column} is a {type(value).__name__}. Write it as one piece of text.")
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
-
-
-def _cached_copy(rows: dict[int, Row]) -> Path:
-    """A DataFrame's rows as a file, from which a job's tasks can be loaded again."""
-    text = "".join(json.dumps(row, default=str) + "\n" for row in rows.values())
-    return keep(cache_dir() / "tables" / digest(text)[:16] / "questions.jsonl", text.encode())

@@ -83,6 +83,7 @@ def test_an_empty_answer_is_valid_and_a_missing_one_is_not(data, verdict):
     ("name", "text"),
     [
         ("a.json", '\ufeff{"1": "007", "dabstep-2": 1.50, "3": null, "4": ""}'),
+        ("a.json", '{"1": "007", "2": 1.50, "3": NaN, "4": ""}'),
         ("a.csv", "Keys\r\nTask ID;Answer\r\n1;007\r\n2;1.50\r\n3;\r\n4;\r\n"),
         ("a.jsonl", '{"id": 1, "answer": "007"}\n{"id": 2, "answer": 1.50}\n{"id": 4, "answer": ""}'),
     ],

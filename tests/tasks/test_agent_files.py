@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import evalkit as ek
+from evalkit.core.tables import write_table
 
 FRAME = pd.DataFrame({"question": ['Où est "R&D"?', "Who leads it?", "你好吗？"], "answer": ["hush"] * 3})
 TABLE = FRAME.to_csv(index=False)
@@ -109,6 +110,28 @@ def test_a_dataframes_tasks_stay_the_same_as_jobs_gather_in_their_folder(write):
     tasks = ek.load_tasks(FRAME, files=".")
     assert read_by_an_agent(tasks, "jobs/first") == ["fine"]
     assert ek.load_tasks(tasks.source)[0].hash == tasks[0].hash
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
+def test_a_jobs_exported_trials_are_left_out(write, suffix):
+    trials = ek.load_job(pd.DataFrame({"task": ["q1"], "score": [1], "answer": ["hush"]})).trials
+    write_table(trials, f"docs/results{suffix}")
+    assert shown() == ["/a.txt"]
+
+
+def test_the_users_own_reports_are_shown_and_later_ones_of_ours_are_not(write):
+    write("reports/q3.txt")
+    write(".env", "hush")
+    tasks = ek.load_tasks("questions.csv", files=".")
+    write("reports/change.html", "hush")
+    assert read_by_an_agent(tasks, "jobs/first") == ["fine"] * 2
+
+
+def test_a_link_that_leads_nowhere_in_the_sandbox_is_named(write, tmp_path, caplog):
+    (tmp_path / "docs/inside").symlink_to("a.txt")
+    (tmp_path / "docs/outside").symlink_to(write("big.csv"))
+    assert shown() == [""]
+    assert "Put a copy there: outside." in caplog.text
 
 
 def test_a_copy_among_too_many_files_is_named(write):

@@ -96,6 +96,20 @@ def test_a_gap_that_python_wrote_as_nan_is_no_key(table):
         ek.load_tasks(table('{"question": "A?", "answer": NaN}', "q.jsonl"))
 
 
+def test_a_dataframes_index_of_ids_and_its_dates():
+    frame = pd.DataFrame({"ID": ["a"], "question": ["When?"], "answer": pd.to_datetime(["2024-03-04"])})
+    tasks = ek.load_tasks(frame.set_index("ID"))
+    assert (tasks[0].id, tasks[0].answer) == ("a", "2024-03-04")
+    assert ek.load_tasks(tasks.source).tasks == tasks.tasks
+
+
+def test_rows_as_dicts():
+    tasks = ek.load_tasks([{"question": "A?", "answer": 7}, {"question": "B?", "answer": 2.5, "topic": "x"}])
+    assert [(task.answer, task.metadata) for task in tasks] == [("7", {}), ("2.5", {"topic": "x"})]
+
+
 def test_a_missing_files_folder(table):
     with pytest.raises(ek.EvalkitError, match="no folder nowhere"):
         ek.load_tasks(table("question,answer\nA?,1\n"), files="nowhere")
+    with pytest.raises(ek.EvalkitError, match="is a file: name its folder"):
+        ek.load_tasks(table("question,answer\nA?,1\n"), files=table("", "a.txt"))

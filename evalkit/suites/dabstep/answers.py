@@ -41,7 +41,7 @@ def from_file(path: Path) -> dict[str, Key]:
             raise EvalkitError(f"{where}: {task_id!r} is not a DABstep task's id, such as 1712.")
         if isinstance(answer, dict | list | bool):
             raise EvalkitError(f"{where}: write the answer of task {task_id} as text, in quotes.")
-        if answer is None:
+        if answer is None or answer != answer:  # NaN is how pandas writes a gap
             continue
         key = Key(first_line(str(answer)))
         if keys.setdefault(task_id, key) != key:
