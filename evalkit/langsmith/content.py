@@ -21,18 +21,46 @@ def outgoing(data: Any, mask: Masker) -> Any:
     return map_text(fit, mask.data(data))
 
 
-def main_text(data: Any, fields: tuple[str, ...]) -> str | None:
-    """The first of these fields, or the only field, or else all of them as JSON."""
-    if not data:
+def question_of(inputs: Any) -> str:
+    """Every input as one text, since an agent cannot answer without the context. The question is last."""
+    if not isinstance(inputs, dict):
+        return _whole_text(inputs)
+    given = {name: text for name, value in inputs.items() if (text := _whole_text(value))}
+    main = next((name for name in QUESTION_FIELDS if name in given), None)
+    question = [given.pop(main)] if main else [given.popitem()[1]] if len(given) == 1 else []
+    return "\n\n".join([*(f"{name}: {text}" for name, text in given.items()), *question])
+
+
+def answer_of(outputs: Any) -> str | None:
+    """The first of the usual fields, or the only field, or else all of them as JSON."""
+    if not outputs:
         return None
-    if isinstance(data, dict):
-        only = next(iter(data.values())) if len(data) == 1 else data
-        data = next((data[name] for name in fields if name in data), only)
-    if isinstance(data, list) and data and _is_message(data[-1]):
-        data = data[-1]
-    if _is_message(data):
-        return action_of(data).text
-    return data if data is None or isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+    if isinstance(outputs, dict):
+        only = next(iter(outputs.values())) if len(outputs) == 1 else outputs
+        outputs = next((outputs[name] for name in ANSWER_FIELDS if name in outputs), only)
+    if isinstance(outputs, list) and outputs and _is_message(outputs[-1]):
+        outputs = outputs[-1]
+    if _is_message(outputs):
+        return action_of(outputs).text
+    return None if outputs is None else _whole_text(outputs)
+
+
+def _whole_text(value: Any) -> str:
+    if isinstance(value, list) and value and all(map(_is_turn, value)):
+        if len(value) == 1:
+            return action_of(value[0]).text
+        return "\n".join(f"{_role(message)}: {action_of(message).text}" for message in value)
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _is_turn(data: Any) -> bool:
+    """A document has `content` too, but no speaker."""
+    return _is_message(data) and bool(_role(data))
+
+
+def _role(message: dict[str, Any]) -> Any:
+    fields = message.get("kwargs") or message  # LangChain's serialised form
+    return fields.get("role") or fields.get("type")
 
 
 def _is_message(data: Any) -> bool:

@@ -10,7 +10,7 @@ from evalkit.core import EvalkitError, Task
 from evalkit.core.tables import TABLE_SUFFIXES
 from evalkit.jobs import Masker, TaskRecord
 from evalkit.jobs.job import cell
-from evalkit.langsmith.content import ANSWER_FIELDS, QUESTION_FIELDS, main_text, outgoing
+from evalkit.langsmith.content import answer_of, outgoing, question_of
 from evalkit.langsmith.service import Service, Unavailable, connect
 from evalkit.suites import load_tasks
 from evalkit.tasks import TaskSet
@@ -108,12 +108,14 @@ def _record(id: Any, inputs: Any, reference_outputs: Any, metadata: Any) -> Task
     outputs = {
         name: value for name, value in (reference_outputs or {}).items() if name != "reference_solution"
     }
-    question = main_text(inputs, QUESTION_FIELDS) or ""
+    # In our own examples, the instruction is only the question with its boilerplate.
+    instruction = inputs.pop("instruction", None) if "task_hash" in metadata else None
+    question = question_of(inputs)
     return TaskRecord(
         id=str(next((name for name in names if name is not None), id)),
         question=question,
-        instruction=str(inputs.get("instruction") or question),
-        key=main_text(outputs, ANSWER_FIELDS),
+        instruction=str(instruction or question),
+        key=answer_of(outputs),
         hash=metadata.pop("task_hash", None) or None,
         metadata=metadata,
     )

@@ -15,7 +15,7 @@ import msgspec
 from evalkit.core import Action, EvalkitError, Fault, RunInfo, Step, Trajectory, Trial, Verdict
 from evalkit.jobs import Job, JobWriter, TaskRecord, load_job
 from evalkit.jobs.results import aware
-from evalkit.langsmith.content import ANSWER_FIELDS, QUESTION_FIELDS, main_text
+from evalkit.langsmith.content import answer_of, question_of
 from evalkit.langsmith.datasets import record_of
 from evalkit.langsmith.feedback import REWARD, same_score
 from evalkit.langsmith.service import Run, connect, metadata_of
@@ -116,7 +116,7 @@ def _info(project: Any, key: str) -> RunInfo:
 
 def _task_of(root: Run) -> TaskRecord:
     """A run with no example is a task of its own."""
-    question = main_text(root.get("inputs"), QUESTION_FIELDS) or ""
+    question = question_of(root.get("inputs"))
     name = metadata_of(root).get("task_id") or root.get("reference_example_id") or root["id"]
     return TaskRecord(str(name), question, question)
 
@@ -136,7 +136,7 @@ def _trial(root: Run, children: dict[str, Any], task: TaskRecord, attempt: int) 
     steps = to_steps(
         {"id": "above"}, ChainMap({"above": [root]}, children), [Step(1, "user", Action(task.question))]
     )
-    trial = Trial(task.id, attempt, Trajectory(steps, main_text(root.get("outputs"), ANSWER_FIELDS)))
+    trial = Trial(task.id, attempt, Trajectory(steps, answer_of(root.get("outputs"))))
     times = [
         root.get(name) and aware(datetime.fromisoformat(root[name])) for name in ("start_time", "end_time")
     ]

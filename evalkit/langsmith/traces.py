@@ -9,7 +9,7 @@ from typing import Any
 
 from evalkit.core import Action, Observation, Step, ToolCall, Trajectory, Trial, Usage
 from evalkit.jobs import Masker
-from evalkit.langsmith.content import ANSWER_FIELDS, action_of, main_text, outgoing
+from evalkit.langsmith.content import action_of, answer_of, outgoing
 from evalkit.langsmith.service import Run, metadata_of
 
 STAMP = "%Y%m%dT%H%M%S%fZ"
@@ -190,7 +190,7 @@ def _step(run: Run, index: int) -> Step:
 
 
 def _observe(run: Run, children: Mapping[str, Sequence[Run]], steps: list[Step]) -> None:
-    text = main_text(run.get("outputs"), ANSWER_FIELDS) or run.get("error") or ""
+    text = answer_of(run.get("outputs")) or run.get("error") or ""
     if (ours := ours_in(run)) and steps:
         subagents = [
             Trajectory(to_steps(sub, children), **ours_in(sub)) for sub in children.get(run["id"], ())

@@ -300,3 +300,26 @@ def test_pulling_again_never_passes_an_old_score_for_a_corrected_one(server, job
         langsmith.pull(name, tmp_path / "copy")
     assert not ek.load_job(tmp_path / "copy").stopped
     assert langsmith.pull(name, tmp_path / "new").scores["c"] == [0]
+
+
+def test_a_pulled_task_has_every_input_of_its_example(server):
+    chat = [("system", "Be brief."), ("user", "I am Bo."), ("assistant", "Hello."), ("user", "Who am I?")]
+    expected = {
+        "context: Item 2 is red.\n\nColour?": {"question": "Colour?", "context": "Item 2 is red."},
+        'docs: [{"content": "Red."}]\n\nWhich?': {
+            "docs": [{"content": "Red."}],
+            "query": "Which?",
+            "hint": None,
+        },
+        "a: 1\n\nb: 0": {"a": 1, "b": 0},
+        "Hi": {"messages": [{"role": "user", "content": "Hi"}]},
+        "system: Be brief.\nuser: I am Bo.\nassistant: Hello.\nuser: Who am I?": {
+            "messages": [{"role": role, "content": text} for role, text in chat]
+        },
+    }
+    client = Client(server.url, api_key=KEY, auto_batch_tracing=False)
+    examples = [{"inputs": inputs, "reference_outputs": {"answer": "x"}} for inputs in expected.values()]
+    client.create_examples(dataset_id=client.create_dataset("theirs").id, examples=examples)
+    tasks = langsmith.pull_dataset("theirs")
+    assert {task.question for task in tasks} == set(expected)
+    assert all(task.question in task.instruction for task in tasks)
