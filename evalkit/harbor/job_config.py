@@ -14,6 +14,7 @@ from evalkit.tasks.harbor_config import (
     Variables,
     artifact_tables,
     plain_host,
+    read_text,
     unknown_keys,
 )
 
@@ -158,10 +159,15 @@ def read_job_config(path: str | Path) -> tuple[JobConfig, list[str]]:
 
 
 def read_job_data(path: str | Path) -> dict[str, Any]:
-    """A job file as plain data, without the keys that are left empty. JSON is read as YAML."""
+    """A job file as plain data, without the keys that are left empty."""
     from evalkit.core.yaml_file import read_yaml
 
-    data = without_nulls(read_yaml(Path(path).expanduser(), AS_TYPED))
+    file = Path(path).expanduser()
+    try:  # JSON is not quite YAML, which splits an escaped emoji in two and takes 1e-3 for text
+        is_json = file.suffix.lower() == ".json"
+        data = without_nulls(msgspec.json.decode(read_text(file)) if is_json else read_yaml(file, AS_TYPED))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise EvalkitError(f"{path} cannot be read as JSON: {error}") from None
     if not isinstance(data, dict):
         raise EvalkitError(f"{path} is not a job file, which has keys such as `agents` and `datasets`.")
     return data

@@ -82,6 +82,7 @@ def test_resuming_spares_a_foreign_folder_and_a_running_job(tmp_path):
 
 @pytest.mark.usefixtures("harbor_installed")
 def test_harbors_resume_refuses_our_job_and_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or Harbor's LiteLLM downloads its prices
     from harbor.cli.jobs import resume
     from harbor.job import Job
     from harbor.models.job.config import JobConfig

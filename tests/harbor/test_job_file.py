@@ -160,3 +160,14 @@ def test_names_that_yaml_takes_for_numbers_stay_as_typed():
     assert (run["out"], run["tasks"][0].id) == (Path("jobs/2026-04-01"), "007")
     Path("job.yaml").write_text("datasets: [{name: mine, version: 1.10}]")
     assert read_job_config("job.yaml")[0].datasets[0].version == "1.10"
+
+
+def test_a_json_file_is_read_as_json():
+    kwargs = {"system_prompt": "Be kind 🙂", "model_settings": {"top_p": 1e-05}}
+    Path("job.json").write_text(json.dumps({"agents": [{"kwargs": kwargs}]}, indent="\t"))
+    (run,) = read_job_file("job.json", ek.load_tasks("tasks"))
+    assert {name: run[name] for name in kwargs} == kwargs
+    for junk in ("{", "[" * 10**5):
+        Path("job.json").write_text(junk)
+        with pytest.raises(EvalkitError, match="cannot be read as JSON"):
+            read_job_file("job.json")
