@@ -1,8 +1,7 @@
 """Agents: any function of an Episode, and the built-in ones."""
 
 import inspect
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evalkit.agents.builtin import Command, Oracle, nop, react
@@ -13,7 +12,16 @@ from evalkit.agents.model import ModelSpec
 from evalkit.core import EvalkitError
 from evalkit.core.calling import load
 
-__all__ = ["NAMES", "Episode", "Limits", "ModelSpec", "agent_name", "find_agent", "from_langchain"]
+__all__ = [
+    "NAMES",
+    "Episode",
+    "Limits",
+    "ModelSpec",
+    "agent_name",
+    "answer_text",
+    "find_agent",
+    "from_langchain",
+]
 
 NAMES = ("react", "deepagents", "command", "oracle", "nop", "scripted-careful", "scripted-hasty")
 
@@ -25,6 +33,8 @@ def find_agent(agent: Any, command: str | None = None, env: Sequence[str] = ()) 
     if agent in NAMES:
         return _built_in(agent, command or "", tuple(env))
     if isinstance(agent, str):
+        if agent.endswith(".py"):
+            raise EvalkitError(f"Name the function too, as in {agent}:my_agent.")
         if ":" not in agent:
             raise EvalkitError(
                 f"Unknown agent {agent!r}. Use {', '.join(NAMES)} or module:function. "
@@ -33,8 +43,8 @@ def find_agent(agent: Any, command: str | None = None, env: Sequence[str] = ()) 
         agent = load(agent)
     if hasattr(agent, "invoke"):
         return from_langchain(agent)
-    if isinstance(agent, type) or not (hasattr(agent, "for_task") or _takes_one_argument(agent)):
-        raise EvalkitError(f"An agent is a function of an Episode, its one argument, and {agent!r} is not.")
+    if not hasattr(agent, "for_task"):
+        _check_function(agent)
     return agent
 
 
@@ -44,17 +54,38 @@ def agent_name(agent: Any) -> str:
     return str(name).strip("<>")
 
 
-def _takes_one_argument(function: Any) -> bool:
+def answer_text(returned: Any) -> str | None:
+    """What an agent returned, as its answer. A command's result or a model's message stands for its text."""
+    value = getattr(returned, "output", getattr(returned, "text", returned))
+    if isinstance(
+        value, Mapping | Iterator
+    ):  # its printed form would be judged, and look like a wrong answer
+        raise TypeError(f"The agent returned a {type(value).__name__}. Return the answer alone, as text.")
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return None if value is None else str(value)
+
+
+def _check_function(agent: Any) -> None:
+    rule = "An agent is a function of an Episode, its one argument"
+    if isinstance(agent, type) or not callable(agent):
+        raise EvalkitError(f"{rule}, and {agent!r:.100} is not.")
+    name = agent_name(agent)
     try:
-        inspect.signature(function, follow_wrapped=False).bind(None)
-    except (TypeError, ValueError):
-        return False
-    return True
+        inspect.signature(agent, follow_wrapped=False).bind(None)
+    except (TypeError, ValueError) as error:
+        raise EvalkitError(f"{rule}, and {name} is not ({error}). Write {name}(episode).") from None
+    if inspect.isgeneratorfunction(agent) or inspect.isasyncgenfunction(agent):
+        raise EvalkitError(
+            f"The agent {name} yields, so it would never run. Return the whole answer instead."
+        )
 
 
 def _built_in(name: str, command: str, env: tuple[str, ...]) -> Any:
     if name.startswith("scripted-"):
-        return getattr(import_module("evalkit.agents.scripted"), name.removeprefix("scripted-"))
+        from evalkit.agents.scripted import careful, hasty
+
+        return careful if name == careful.name else hasty
     if name == "deepagents":
         try:
             from evalkit.agents.deepagents import deep_agent

@@ -5,8 +5,9 @@ import shlex
 from dataclasses import dataclass
 from functools import partial
 
-from evalkit.agents.episode import Episode, observe
+from evalkit.agents.episode import Episode
 from evalkit.agents.limits import AgentStopped
+from evalkit.agents.tools import observe
 from evalkit.core import Action, Agent, EvalkitError, Observation, Task, ToolCall
 
 
@@ -63,19 +64,18 @@ class Command:
         printed = observe(result, request.id)
         printed.text = _masked(printed.text, variables)
         step.observations.append(printed)
-        if log := episode.sandbox.exec("tail -c 100000 /tmp/command.log").output:
-            step.observations.append(Observation(_masked(log, variables), request.id))
+        if log := _masked(episode.sandbox.exec("tail -c 100000 /tmp/command.log").output, variables):
+            step.observations.append(Observation(log, request.id))
         if printed.text.strip():
             episode.say(printed.text.strip())
         if result.exit_code:
-            cause = _masked(log, variables).strip().rpartition("\n")[2]
-            raise AgentStopped(
-                "NonZeroAgentExitCodeError", f"The command exited with {result.exit_code}. {cause}"
-            )
+            cause = log.strip().rpartition("\n")[2]
+            message = f"The command exited with {result.exit_code}. {cause}"
+            raise AgentStopped("NonZeroAgentExitCodeError", message)
 
 
 def _masked(text: str, variables: dict[str, str]) -> str:
-    # Done here because a cluster's driver, which masks the rest, does not know a worker's keys.
+    # The job's Masker knows only the driver's variables, and only those with names like a secret's.
     for name, value in variables.items():
         if len(value) >= 16:
             text = text.replace(value, f"${{{name}}}")

@@ -1,15 +1,14 @@
 """What an agent is given: an instruction, tools, a user and a model. Using them records the trajectory."""
 
-import json
 import threading
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, Literal
 
-from evalkit.agents.clock import Clock
-from evalkit.agents.limits import AgentStopped, Limits
+from evalkit.agents.clock import Clock, now
+from evalkit.agents.limits import Limits
 from evalkit.agents.model import Model, ModelSpec
 from evalkit.agents.shell import Shell
+from evalkit.agents.tools import bash_tool, observe, run_tool
 from evalkit.core import (
     Action,
     ExecResult,
@@ -22,12 +21,11 @@ from evalkit.core import (
     TrialError,
     World,
 )
-from evalkit.core.calling import call
-
-MODEL_OUTPUT_LIMIT = 20_000  # characters of one command's output that a model is shown
 
 
 class Episode:
+    """One attempt at a task, as the agent sees it. It keeps no hold on the Task, which has the key."""
+
     def __init__(
         self,
         task: Task,
@@ -44,13 +42,12 @@ class Episode:
         self.files = dict(task.environment.files)  # the task's text files, for an agent with no sandbox
         self.limits = limits
         self.clock = clock
-        self.sandbox = Shell(sandbox, self)  # unrecorded, unlike `bash`
+        self.sandbox = Shell(sandbox, clock)  # unrecorded, unlike `bash`
         self.model = Model(model, self)
         self.steps: list[Step] = []
         self._world = world
-        self._offers_bash = task.bash
-        self._stopped = threading.Event()
-        self._lock = threading.Lock()
+        self._own_tools = [bash_tool(self.sandbox, limits.command_timeout)] if task.bash else []
+        self._recording = threading.Lock()
 
         self.system = "\n\n".join(filter(None, [model.system_prompt, task.system])) or None
         if self.system:
@@ -62,8 +59,7 @@ class Episode:
     @property
     def tools(self) -> dict[str, Tool]:
         """The tools on offer now, by name."""
-        offered = [self._bash_tool()] if self._offers_bash else []
-        return {tool.name: tool for tool in [*offered, *self._world.tools]}
+        return {tool.name: tool for tool in [*self._own_tools, *self._world.tools]}
 
     @property
     def finished(self) -> bool:
@@ -74,10 +70,9 @@ class Episode:
         self, command: str, timeout: float | None = None, note: str = "", env: Mapping[str, str] | None = None
     ) -> ExecResult:
         """Run a command in the sandbox, as one step. `note` says why; `env` is not recorded."""
-        request = self._request("bash", {"command": command})
-        step = self.record(Action(note, tool_calls=[request]))
+        step = self._begin([("bash", {"command": command})], note)
         result = self.sandbox.exec(command, timeout=timeout, env=env)
-        step.observations.append(observe(result, request.id))
+        step.observations.append(observe(result, step.action.tool_calls[0].id))
         return result
 
     def call(self, name: str, /, **arguments: Any) -> str:
@@ -86,9 +81,8 @@ class Episode:
 
     def act(self, calls: Sequence[tuple[str, dict[str, Any]]], note: str = "") -> list[str]:
         """Call several tools in one step."""
-        requests = [self._request(name, arguments, place) for place, (name, arguments) in enumerate(calls)]
-        step = self.record(Action(note, tool_calls=requests))
-        step.observations.extend(self.run_tool(request) for request in requests)
+        step = self._begin(calls, note)
+        step.observations.extend(map(self.run_tool, step.action.tool_calls))
         return [seen.text for seen in step.observations]
 
     def reply(self, text: str) -> str | None:
@@ -117,83 +111,25 @@ class Episode:
         self, action: Action, source: Literal["system", "user", "agent"] = "agent", **fields: Any
     ) -> Step:
         """Add a step to the trajectory. `fields` are those of `Step`."""
-        with self._lock:
-            if self._stopped.is_set():
-                raise self.out_of_time()
-            self.steps.append(
-                Step(len(self.steps) + 1, source, action, timestamp=now().isoformat(), **fields)
-            )
-            return self.steps[-1]
+        if self.clock.stopped.is_set():
+            raise self.clock.out_of_time()
+        with self._recording:
+            step = Step(len(self.steps) + 1, source, action, timestamp=now().isoformat(), **fields)
+            self.steps.append(step)
+        return step
 
     def run_tool(self, request: ToolCall) -> Observation:
-        """Run one tool call without recording it. A bad call is reported to the agent, not raised."""
-        self.check_time()
-        tools = self.tools
-        if request.name not in tools:
-            text = f"Error: there is no tool named {request.name!r}. The tools are: {', '.join(tools)}."
-            return Observation(text, request.id, error=True)
-        try:
-            result = call(tools[request.name].function, **request.arguments)
-        except TrialError:
-            raise
-        except Exception as error:
-            return Observation(f"Error: {error}", request.id, error=True)
-        if isinstance(result, ExecResult):
-            return observe(result, request.id, MODEL_OUTPUT_LIMIT)
-        text = result if isinstance(result, str) else json.dumps(result, default=str, ensure_ascii=False)
-        return Observation(text, request.id)
-
-    def check_time(self) -> None:
-        if self._stopped.is_set() or self.clock.remaining <= 0:
-            raise self.out_of_time()
-
-    def out_of_time(self) -> AgentStopped:
-        return AgentStopped("AgentTimeoutError", f"The agent used up its {self.clock.seconds:g} seconds.")
-
-    def wait(self, seconds: float) -> None:
-        """Sleep on the provider's time, not the agent's."""
-        with self.clock.paused():
-            self._stopped.wait(seconds)
-        self.check_time()
+        """Run one tool call without recording it."""
+        self.clock.check()
+        return run_tool(self.tools, request)
 
     def stop(self) -> None:
-        """Refuse whatever the agent tries from now on. A thread cannot be killed, so this is how it ends."""
-        with self._lock:
-            self._stopped.set()
+        """Refuse whatever the agent tries from now on."""
+        self.clock.stopped.set()
 
-    def _request(self, name: str, arguments: dict[str, Any], place: int = 0) -> ToolCall:
-        self.check_time()
-        return ToolCall(f"call_{len(self.steps) + 1}_{place}", name, arguments)
-
-    def _bash_tool(self) -> Tool:
-        def bash(command: str) -> ExecResult:
-            if not isinstance(command, str):
-                raise TypeError("`command` must be a string")
-            return self.sandbox.exec(command, timeout=self.limits.command_timeout)
-
-        description = "Run a bash command and see its output. Files and background processes persist."
-        parameters = {
-            "type": "object",
-            "properties": {"command": {"type": "string"}},
-            "required": ["command"],
-        }
-        return Tool("bash", description, parameters, bash)
-
-
-def observe(result: ExecResult, call_id: str, limit: int | None = None) -> Observation:
-    """A command's result as the trajectory keeps it, with the middle cut to fit `limit`."""
-    text = result.output
-    if limit and len(text) > limit:
-        text = f"{text[: limit // 2]}\n[... {len(text) - limit} characters cut ...]\n{text[-limit // 2 :]}"
-    facts = {
-        "timed_out": result.timed_out,
-        "out_of_memory": result.out_of_memory,
-        "refused_hosts": list(result.refused_hosts),
-    }
-    return Observation(
-        text, call_id, result.exit_code, extra={name: fact for name, fact in facts.items() if fact}
-    )
-
-
-def now() -> datetime:
-    return datetime.now(UTC)
+    def _begin(self, calls: Sequence[tuple[str, dict[str, Any]]], note: str) -> Step:
+        """Record the calls before they run, so that the trajectory shows one that never came back."""
+        self.clock.check()
+        prefix = f"call_{len(self.steps) + 1}"
+        requests = [ToolCall(f"{prefix}_{place}", *each) for place, each in enumerate(calls)]
+        return self.record(Action(note, tool_calls=requests))

@@ -42,6 +42,13 @@ def globals_read(agent: Any) -> dict[str, Any]:
     }
 
 
+def values_read(agent: Any) -> dict[str, Any]:
+    """The variables and attributes that the agent reads, by name, those that it changes included."""
+    describer = _describer_for(agent)
+    describer.describe(agent)
+    return describer.read
+
+
 def is_users(definition: Any) -> bool:
     """Whether a function, class or module is the user's own, rather than an installed library's."""
     name = definition.__name__ if isinstance(definition, ModuleType) else definition.__module__ or ""
@@ -61,7 +68,8 @@ class _Describer:
     def __init__(self, earlier: "_Describer | None" = None) -> None:
         self._seen: dict[int, Any] = {}
         self.changed: set[str] = set(earlier.changed) if earlier else set()  # `variable` or `.attribute`
-        self.data: dict[str, Any] = {}
+        self.data: dict[str, Any] = {}  # the global data that counts
+        self.read: dict[str, Any] = {}  # whatever is read, whether it counts or not
 
     def describe(self, value: Any) -> Any:
         if value is None or isinstance(value, str | bytes | int | float | PurePath):
@@ -105,6 +113,7 @@ class _Describer:
                 members = {name: vars(module)[name] for name in names if name in vars(module)}
                 members = _without(_without(members, self.changed, "."), self.changed)
                 read |= {f"{module.__name__}.{name}": value for name, value in members.items()}
+        self.read |= read | enclosed
         read = _without(read, self.changed)
         self.data |= {name: value for name, value in read.items() if isinstance(value, _DATA)}
         enclosed = _without(enclosed, self.changed)
@@ -114,6 +123,7 @@ class _Describer:
         kind = type(value)
         if is_users(kind) or kind.__module__.startswith("evalkit."):
             its_class = self.describe(kind)  # first, since its methods say which fields change
+            self.read |= getattr(value, "__dict__", {})
             return [its_class, self.describe(_without(getattr(value, "__dict__", {}), self.changed, "."))]
         if kind.__module__.startswith(("langchain", "langgraph", "deepagents")):
             fields = {name: getattr(value, name) for name in _LIBRARY_FIELDS if hasattr(value, name)}
@@ -137,9 +147,8 @@ def _changed_by(outer: CodeType) -> set[str]:
     """The outer variables and the `.attributes` that this code assigns, or changes in place."""
     changed = set()
     for code in _nested(outer):
-        starting_at: dict[Any, list[str]] = defaultdict(
-            list
-        )  # `a.b[c] = d` and `a.b.add(c)` start with a, .b
+        # Both `a.b[c] = d` and `a.b.add(c)` look up `a` and `.b` at the place where they start.
+        starting_at: dict[Any, list[str]] = defaultdict(list)
         for instruction in dis.get_instructions(code):
             operation, name, place = instruction.opname, instruction.argval, instruction.positions
             if operation.endswith("_DEREF") and name not in outer.co_freevars:

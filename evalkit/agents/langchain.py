@@ -8,7 +8,8 @@ from typing import Any
 
 from evalkit import models
 from evalkit.agents.episode import Episode
-from evalkit.agents.model import TRIES, shown_text
+from evalkit.agents.model import TRIES
+from evalkit.agents.tools import shown_text
 from evalkit.core import Observation, Tool, ToolCall
 
 
@@ -52,23 +53,20 @@ class LangChainAgent:
         messages: list[Any] = [("system", episode.system)] if episode.system else []
         # A Deep Agent with no sandbox keeps its files in the graph's state.
         files = episode.files if "files" in getattr(graph, "channels", ()) else {}
-        state: dict[str, Any] = {
-            "files": {path: {"content": files[path], "encoding": "utf-8"} for path in files}
-        }
+        stored = {path: {"content": text, "encoding": "utf-8"} for path, text in files.items()}
         turn: str | None = episode.instruction
         while turn is not None:
             messages.append(("user", turn))
             if hasattr(graph, "channels"):
-                state = graph.invoke({"messages": messages, "files": state.get("files", {})}, config)
-                messages = list(state["messages"])
+                state = graph.invoke({"messages": messages, "files": stored}, config)
+                messages, stored = list(state["messages"]), state.get("files", {})
                 recorder.saw(messages)
-                if state.get("files"):
-                    episode.files = {path: file["content"] for path, file in state["files"].items()}
+                if stored:
+                    episode.files = {path: file["content"] for path, file in stored.items()}
             else:
                 messages.append(graph.invoke(messages, config))
-            turn = (
-                None if episode.finished else episode.reply(str(getattr(messages[-1], "text", messages[-1])))
-            )
+            said = str(getattr(messages[-1], "text", messages[-1]))
+            turn = None if episode.finished else episode.reply(said)
 
 
 def langchain_tools(episode: Episode) -> list[Any]:

@@ -8,7 +8,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import ToolMessage
 
 from evalkit import models
-from evalkit.agents.episode import Episode, now
+from evalkit.agents.clock import now
+from evalkit.agents.episode import Episode
 from evalkit.agents.limits import AgentStopped
 from evalkit.agents.model import action_of
 from evalkit.core import Observation, Step, Trajectory
@@ -29,7 +30,7 @@ class Recorder(BaseCallbackHandler):
         self._inside[run_id] = self._inside.get(parent_run_id)
 
     def on_tool_start(self, *_: Any, run_id: UUID, **details: Any) -> None:
-        self._episode.check_time()
+        self._episode.clock.check()
         self._inside[run_id] = details.get("tool_call_id")
 
     def on_tool_end(self, output: Any, **_: Any) -> None:
@@ -40,8 +41,7 @@ class Recorder(BaseCallbackHandler):
         self.saw(messages[0])  # a call to an unknown tool is answered without running one
         if self._episode.finished:
             raise AgentStopped("", "The task ended the episode.")
-        self._episode.model.check_limits()
-        self._episode.model.waiting = self._episode.clock.remaining
+        self._episode.model.begin_request()
         self._inside[run_id] = self._inside.get(details.get("parent_run_id"))
         described = details.get("metadata") or {}
         self._models[run_id] = f"{described.get('ls_provider')}:{described.get('ls_model_name')}"
@@ -59,9 +59,7 @@ class Recorder(BaseCallbackHandler):
         self._episode.model.count(usage)
         if call_id := self._inside[run_id]:
             steps = self._subagents.setdefault(call_id, Trajectory(agent="subagent", model=model)).steps
-            step = Step(
-                len(steps) + 1, "agent", action, usage=usage, model=model, timestamp=now().isoformat()
-            )
+            step = Step(len(steps) + 1, "agent", action, [], usage, model, now().isoformat())
             steps.append(step)
         else:
             step = self._episode.record(action, usage=usage, model=model)
@@ -70,15 +68,15 @@ class Recorder(BaseCallbackHandler):
     def saw(self, messages: list[Any]) -> None:
         """Attach each new tool result to the step that asked for it."""
         for message in messages:
-            if isinstance(message, ToolMessage) and (
-                step := self._unanswered.pop(message.tool_call_id, None)
-            ):
-                call_id, artifact = message.tool_call_id, message.artifact
-                if isinstance(artifact, Observation):
-                    seen = replace(artifact, call_id=call_id)
-                else:
-                    exit_code = artifact.get("exit_code") if isinstance(artifact, dict) else None
-                    seen = Observation(str(message.text), call_id, exit_code, error=message.status == "error")
-                if call_id in self._subagents:
-                    seen.subagents = [self._subagents.pop(call_id)]
-                step.observations.append(seen)
+            if isinstance(message, ToolMessage) and message.tool_call_id in self._unanswered:
+                seen = _observation(message)
+                if subagent := self._subagents.pop(message.tool_call_id, None):
+                    seen.subagents = [subagent]
+                self._unanswered.pop(message.tool_call_id).observations.append(seen)
+
+
+def _observation(message: ToolMessage) -> Observation:
+    if isinstance(message.artifact, Observation):  # one of the episode's own tools
+        return replace(message.artifact, call_id=message.tool_call_id)
+    exit_code = message.artifact.get("exit_code") if isinstance(message.artifact, dict) else None
+    return Observation(str(message.text), message.tool_call_id, exit_code, error=message.status == "error")

@@ -1,11 +1,13 @@
 """An episode's model. Each call is a step, with its tokens and cost."""
 
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from evalkit import models
 from evalkit.agents.limits import AgentStopped
-from evalkit.core import Action, Observation, ProviderError, Step, ToolCall, Usage
+from evalkit.agents.tools import shown_text
+from evalkit.core import Action, Observation, ProviderError, Step, Tool, ToolCall, Usage
 
 if TYPE_CHECKING:
     from evalkit.agents.episode import Episode
@@ -27,24 +29,21 @@ class Model:
         self._episode = episode
         self._messages: list[Any] = []  # the conversation as the provider is sent it
         self._steps_sent = 0
-        self._tokens = 0
-        self.calls = 0
+        self._bound: tuple[list[Tool], Any] | None = None  # the model with the tools last on offer
+        self._calls = self._tokens = 0
+        self._error: ProviderError | None = None
         self.waiting: float | None = None  # during a request, the agent's seconds left when it began
-        self.fatal_error: ProviderError | None = None
 
     @property
     def name(self) -> str:
-        if self._spec.model is None:
-            message = "The agent needs a model: pass --model provider:name (model= in Python)."
-            self.fatal_error = ProviderError(message, "ModelNotFoundError", fatal=True)
-            raise self.fatal_error
-        return models.model_name(self._spec.model)
+        return models.model_name(self._given())
 
     def chat(self, **defaults: Any) -> Any:
         """The LangChain model itself, whose calls are not recorded. `defaults` apply to a named model."""
-        named = self.name and isinstance(self._spec.model, str)
+        model = self._given()
+        settings = defaults | self._spec.settings if isinstance(model, str) else self._spec.settings
         with self._episode.clock.paused():  # the first use imports the provider's library
-            return models.chat_model(self._spec.model, **(defaults if named else {}) | self._spec.settings)
+            return models.chat_model(model, **settings)
 
     def ask(self, prompt: str) -> str:
         """Ask one question on the side: no tools, and no conversation but the system prompt."""
@@ -57,15 +56,10 @@ class Model:
         episode = self._episode
         for earlier in episode.steps[self._steps_sent :]:
             self._messages += _as_messages(earlier)
-        tools = [
-            {
-                "type": "function",
-                "function": {"name": name, "description": t.description, "parameters": t.parameters},
-            }
-            for name, t in episode.tools.items()
-        ]
-        message = self._invoke(self._bound(tools), self._messages)
+        message = self._invoke(self._with_tools(), self._messages)
         step = self._record(message)
+        if not (step.action.text or step.action.tool_calls) and _was_cut_off(message):
+            raise AgentStopped("OutputTokenExceededError", "The reply was cut off at the model's max_tokens.")
         for request in step.action.tool_calls:
             if UNPARSED in request.arguments:
                 seen = Observation("Error: the arguments are not a JSON object.", request.id, error=True)
@@ -73,55 +67,81 @@ class Model:
                 seen = episode.run_tool(request)
             step.observations.append(seen)
         # The reply goes back as it came, since providers sign their reasoning. Broken JSON would be refused.
-        sent = _as_messages(step)
-        self._messages += sent if message.invalid_tool_calls else [message, *sent[1:]]
+        self._messages += _as_messages(step, None if message.invalid_tool_calls else message)
         self._steps_sent = len(episode.steps)
         return step
 
-    def check_limits(self) -> None:
-        """Raise if the agent may not call a model again."""
-        limits = self._episode.limits
-        self._episode.check_time()
-        if self.calls >= limits.max_steps:
+    def begin_request(self) -> None:
+        """Raise if the agent may not call a model again, and else note that it is waiting for one."""
+        limits, clock = self._episode.limits, self._episode.clock
+        clock.check()
+        if self._calls >= limits.max_steps:
             raise AgentStopped("StepLimitError", f"The agent used up its {limits.max_steps} steps.")
         if limits.max_tokens and self._tokens >= limits.max_tokens:
             raise AgentStopped("TokenLimitError", f"The agent used up its {limits.max_tokens:,} tokens.")
-
-    def stalled(self) -> ProviderError | None:
-        """At the deadline: the provider's fault, if one request has taken most of the agent's time."""
-        waited = self.waiting or 0
-        if waited <= self._episode.clock.seconds / 2:
-            return None
-        return ProviderError(f"The model sent nothing in {waited:,.1f} seconds.", "Timeout")
+        self.waiting = clock.remaining
 
     def count(self, usage: Usage) -> None:
-        self.calls += 1
+        self._calls += 1
         self._tokens += usage.input_tokens + usage.output_tokens
 
-    def _bound(self, tools: list[dict[str, Any]]) -> Any:
-        try:
-            return self.chat().bind_tools(tools) if tools else self.chat()
-        except NotImplementedError as error:
-            raise ProviderError(f"{self.name} cannot call tools.", "BadRequestError", fatal=True) from error
+    def failure(self) -> ProviderError | None:
+        """How the provider has spoilt the attempt, even if the agent caught the error and went on."""
+        clock, waited = self._episode.clock, self.waiting or 0
+        if not self._error and clock.remaining <= 0 and waited > clock.seconds / 2:
+            return ProviderError(f"The model sent nothing in {waited:,.1f} seconds.", "Timeout")
+        return self._error
+
+    def _given(self) -> Any:
+        if self._spec.model is None:
+            message = "The agent needs a model: pass --model provider:name (model= in Python)."
+            self._error = ProviderError(message, "ModelNotFoundError", fatal=True)
+            raise self._error
+        return self._spec.model
+
+    def _with_tools(self) -> Any:
+        tools = list(self._episode.tools.values())
+        if not self._bound or self._bound[0] != tools:
+            try:
+                self._bound = (
+                    tools,
+                    self.chat().bind_tools(list(map(_schema, tools))) if tools else self.chat(),
+                )
+            except NotImplementedError as error:
+                raise ProviderError(f"{self.name} cannot call tools.", "BadRequestError", True) from error
+        return self._bound[1]
 
     def _invoke(self, chat: Any, messages: list[Any]) -> Any:
-        self.check_limits()
-        self.waiting = self._episode.clock.remaining
+        clock = self._episode.clock
+
+        def request() -> Any:
+            self.begin_request()
+            began = time.monotonic()
+            try:
+                return chat.invoke(messages)
+            except Exception:
+                clock.refund(time.monotonic() - began)  # a gateway can take minutes to fail
+                raise
+            finally:
+                self.waiting = None
+
         try:
-            return models.with_retries(lambda: chat.invoke(messages), self.name, TRIES, self._episode.wait)
+            message = models.with_retries(request, self.name, TRIES, clock.sleep)
         except ProviderError as error:
             if error.kind == "ContextWindowExceededError":  # the agent filled it, so the trial is judged
                 raise AgentStopped(error.kind, str(error)) from error
-            if error.fatal:
-                self.fatal_error = error
+            if error.fatal or models.may_pass(error.kind):
+                self._error = error
             raise
-        finally:
-            self.waiting = None
+        if self._error and not self._error.fatal:
+            self._error = None  # the outage is over, and the agent has outlasted it
+        return message
 
     def _record(self, message: Any, **fields: Any) -> Step:
-        usage = models.usage_of(message, self.name)
+        name = self.name
+        usage = models.usage_of(message, name)
         self.count(usage)
-        return self._episode.record(action_of(message), usage=usage, model=self.name, **fields)
+        return self._episode.record(action_of(message), usage=usage, model=name, **fields)
 
 
 def action_of(message: Any) -> Action:
@@ -137,21 +157,24 @@ def action_of(message: Any) -> Action:
     return Action(str(message.text), "\n\n".join(thoughts), calls)
 
 
-def shown_text(seen: Observation) -> str:
-    """A tool's result as a model reads it."""
-    notes = [f"[{name.replace('_', ' ')}]" for name in ("timed_out", "out_of_memory") if seen.extra.get(name)]
-    if seen.exit_code:
-        notes.append(f"[exit code {seen.exit_code}]")
-    return "\n".join(filter(None, [seen.text, *notes])) or "[no output]"
+def _was_cut_off(message: Any) -> bool:
+    said = message.response_metadata
+    return said.get("finish_reason") == "length" or said.get("stop_reason") == "max_tokens"
 
 
-def _as_messages(step: Step) -> list[Any]:
+def _schema(tool: Tool) -> dict[str, Any]:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+def _as_messages(step: Step, reply: Any = None) -> list[Any]:
+    """A step as the provider is sent it. `reply` is the message that the step was made from."""
     from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
-    if "prompt" in step.extra:
+    if "prompt" in step.extra:  # a question on the side
         return []
     if step.source != "agent":
         return [(SystemMessage if step.source == "system" else HumanMessage)(step.action.text)]
     calls = [{"id": each.id, "name": each.name, "args": each.arguments} for each in step.action.tool_calls]
     results = [ToolMessage(shown_text(seen), tool_call_id=seen.call_id) for seen in step.observations]
-    return [AIMessage(step.action.text, tool_calls=calls), *results]
+    return [reply or AIMessage(step.action.text, tool_calls=calls), *results]

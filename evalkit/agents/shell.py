@@ -2,18 +2,15 @@
 
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
+from evalkit.agents.clock import Clock
 from evalkit.core import ExecResult, Sandbox
-
-if TYPE_CHECKING:
-    from evalkit.agents.episode import Episode
 
 
 class Shell:
-    def __init__(self, sandbox: Sandbox, episode: "Episode") -> None:
+    def __init__(self, sandbox: Sandbox, clock: Clock) -> None:
         self._sandbox = sandbox
-        self._episode = episode
+        self._clock = clock
         self.busy = threading.Lock()  # held during a call, so that judging never starts in the middle of one
 
     def exec(
@@ -25,18 +22,16 @@ class Shell:
         user: str | None = None,
     ) -> ExecResult:
         with self.busy:
-            self._episode.check_time()
-            remaining = self._episode.clock.remaining
-            return self._sandbox.exec(
-                command, timeout=min(timeout or remaining, remaining), env=env, user=user
-            )
+            self._clock.check()
+            left = self._clock.remaining
+            return self._sandbox.exec(command, timeout=min(timeout or left, left), env=env, user=user)
 
     def read(self, path: str) -> bytes:
         with self.busy:
-            self._episode.check_time()
+            self._clock.check()
             return self._sandbox.read(path)
 
     def write(self, path: str, data: bytes | str) -> None:
         with self.busy:
-            self._episode.check_time()
+            self._clock.check()
             self._sandbox.write(path, data.encode() if isinstance(data, str) else data)

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from evalkit.cli.run import JudgeTimeout, finish, given
+
 app = typer.Typer()
 
 JobPath = Annotated[Path, Argument(help="A job folder.")]
@@ -20,14 +22,13 @@ def regrade(
     judge_model: Annotated[str | None, Option(help="Judge by rubric with this model.")] = None,
     tasks: Tasks = None,
     concurrency: Annotated[int, Option("--concurrency", "-n", min=1, help="Trials at once.")] = 8,
+    judge_timeout: JudgeTimeout = None,
 ) -> None:
     """Judge a job's stored answers again, into a new job."""
-    from evalkit import runs
-    from evalkit.cli.run import finish
+    from evalkit.runs.regrade import regrade
 
-    finish(
-        [runs.regrade(job, out, judge=judge, judge_model=judge_model, tasks=tasks, concurrency=concurrency)]
-    )
+    options = given(judge=judge, judge_model=judge_model, judge_timeout=judge_timeout, tasks=tasks)
+    finish([regrade(job, out, concurrency=concurrency, **options)])
 
 
 @app.command()
@@ -43,9 +44,9 @@ def replay(
     sandbox: Annotated[str, Option(help="The kind of sandbox.")] = "auto",
 ) -> None:
     """Rebuild a trial's sandbox, and run your own commands in it."""
-    from evalkit import runs
+    from evalkit.runs.replay import replay
 
-    with runs.replay(job, task, attempt, step, tasks=tasks, sandbox=sandbox) as rebuilt:
+    with replay(job, task, attempt, step, tasks=tasks, sandbox=sandbox) as rebuilt:
         typer.echo(repr(rebuilt), err=True, color=False)
         for each in command or ():
             typer.echo(rebuilt.bash(each).output, nl=False, color=False)
@@ -59,9 +60,9 @@ def explain(
     limit: Annotated[int, Option(min=1, help="The most failures to explain.")] = 100,
 ) -> None:
     """Have a model explain each failure, and group them by cause."""
-    from evalkit import runs
+    from evalkit.runs.explain import explain
 
-    explained = runs.explain(job, model, tasks=task, limit=limit)
+    explained = explain(job, model, tasks=task, limit=limit)
     typer.echo(f"{len(explained)} failures, model-labelled by {model}")
     for cause in explained["cause"].value_counts().index:
         group = explained[explained["cause"] == cause]

@@ -1,7 +1,10 @@
 """`evalkit run`."""
 
 import json
+import os
 import re
+import shlex
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +15,7 @@ from evalkit.cli import EXIT_ERRORED
 from evalkit.core import EvalkitError
 
 app = typer.Typer()
+JudgeTimeout = Annotated[float | None, Option(help="The judge's seconds per trial.  [default: 900]")]
 
 
 @app.command()
@@ -65,6 +69,7 @@ def run(
     timeout: Annotated[float | None, Option(help="The agent's seconds per trial.")] = None,
     timeout_multiplier: Annotated[float | None, Option(help="Scales every time limit of a task.")] = None,
     command_timeout: Annotated[float | None, Option(help="Seconds for one command.  [default: 300]")] = None,
+    judge_timeout: JudgeTimeout = None,
     max_cost: Annotated[float | None, Option(help="Stop when the job has cost so many dollars.")] = None,
     baseline: Annotated[
         Path | None, Option(help="Stop as soon as the run is known to differ from this job.")
@@ -77,7 +82,7 @@ def run(
     trace: Annotated[bool, Option("--trace", help="Send each trial to LangSmith as it ends.")] = False,
 ) -> None:
     """Run an agent on tasks, and judge it."""
-    from evalkit.runs import run as run_job
+    from evalkit.runs.run import run as run_job
     from evalkit.suites import load_tasks
 
     if not (source or config):
@@ -86,9 +91,12 @@ def run(
         )
     if engine not in ("evalkit", "harbor"):
         raise EvalkitError(f"The engine is evalkit or harbor, not {engine!r}.")
-    if system_prompt and system_prompt.startswith("@"):
-        system_prompt = Path(system_prompt[1:]).read_text("utf-8-sig", errors="replace")
-    options = _given(
+    if model and model_group:
+        raise EvalkitError("Give --model or --model-group, not both.")
+    if sample_by and sample is None:
+        raise EvalkitError("--sample-by goes with --sample, which says how many tasks.")
+    settings = given(temperature=temperature, reasoning_effort=effort) | _settings(model_setting or [])
+    options = given(
         agent=agent,
         model=model,
         out=out,
@@ -98,9 +106,8 @@ def run(
         judge=judge,
         judge_model=judge_model,
         user_model=user_model,
-        system_prompt=system_prompt,
-        model_settings=_given(temperature=temperature, reasoning_effort=effort) | _settings(model_setting)
-        or None,
+        system_prompt=system_prompt and _prompt(system_prompt),
+        model_settings=settings or None,
         command=command,
         allow_hosts=allow_host,
         max_steps=max_steps,
@@ -108,14 +115,15 @@ def run(
         timeout=timeout,
         timeout_multiplier=timeout_multiplier,
         command_timeout=command_timeout,
+        judge_timeout=judge_timeout,
         max_cost=max_cost,
         baseline=baseline,
         scheduler=scheduler,
         trace=trace or None,
     )
-    choice = _given(tasks=task, limit=limit, files=files, packages=package, answers_file=answers_file)
+    choice = given(tasks=task, limit=limit, files=files, packages=package, answers_file=answers_file)
     if engine == "harbor":
-        others = _given(config=config, env=env, sample=sample, model_group=model_group)
+        others = given(config=config, env=env, sample=sample, model_group=model_group)
         finish([_run_with_harbor(source, options | choice | others)])
 
     def chosen(tasks: Any) -> Any:
@@ -132,36 +140,48 @@ def run(
     if model_group:
         from evalkit.models.groups import expand
 
-        if model:
-            raise EvalkitError("Give --model or --model-group, not both.")
         runs = [each | {"model": name} for each in runs for name in expand(model_group)]
-    jobs = []
-    for each in runs:
+
+    def job_of(each: dict[str, Any]) -> Any:
         arguments: dict[str, Any] = each | options | {"env": [*each.get("env", ()), *(env or ())]}
         if arguments.get("out") and (model_group or (out and len(runs) > 1)):
             name = "__".join(str(each[key]) for key in ("agent", "model") if each.get(key))
             arguments["out"] = Path(arguments["out"], re.sub(r"[^\w.-]+", "-", name))
-        jobs.append(run_job(**arguments))
-    finish(jobs)
+        return run_job(**arguments)
+
+    finish(map(job_of, runs))
 
 
-def finish(jobs: list[Any]) -> None:
-    """Print each job's result, and exit with 1 if any trial errored."""
-    from evalkit.stats import job_headline
+def finish(jobs: Iterable[Any]) -> None:
+    """Print each job's result as it comes, and exit with 1 if any trial errored."""
+    from evalkit.stats.wording import job_headline
 
+    errored = 0
     for job in jobs:
+        errored += job.errored
         typer.echo(job_headline(job))
-        typer.echo(f"Next: evalkit report {job.path}", err=True)
-    raise typer.Exit(EXIT_ERRORED if any(job.errored for job in jobs) else 0)
+        path = job.path.relative_to(Path.cwd()) if Path.cwd() in job.path.parents else job.path
+        typer.echo(f"Next: evalkit report {shlex.quote(str(path))}", err=True)
+    raise typer.Exit(EXIT_ERRORED if errored else 0)
 
 
-def _given(**options: Any) -> dict[str, Any]:
+def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _settings(pairs: list[str] | None) -> dict[str, Any]:
+def _prompt(text: str) -> str:
+    from evalkit.core.tables import read_text
+
+    if text.startswith("@"):
+        return read_text(Path(text[1:]).expanduser()).replace("\r\n", "\n")
+    if os.path.isfile(text):  # noqa: PTH113 - Path.is_file raises for a text too long to be a name
+        raise EvalkitError(f"--system-prompt takes the text itself. For the file's text, write @{text}")
+    return text
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
     settings = {}
-    for pair in pairs or ():
+    for pair in pairs:
         name, equals, value = pair.partition("=")
         if not equals:
             raise EvalkitError(f"A model setting is NAME=VALUE, not {pair!r}.")

@@ -14,12 +14,12 @@ KEYS = {
     "OPENAI_API_KEY": "openai: models",
     "LANGSMITH_API_KEY": "evalkit langsmith and --trace",
 }
-EXTRAS = {
-    "harbor": ("harbor", "--engine harbor and registry datasets (Python 3.12+)"),
-    "deepagents": ("deepagents", "the agent deepagents"),
-    "inspect": ("inspect_ai", "Inspect's logs"),
-    "cluster": ("distributed", "--scheduler"),
-    "png": ("kaleido", "figures as PNG files"),
+EXTRAS = {  # each one's module, what to install, and what for
+    "harbor": ("harbor", "'harbor>=0.26,<0.27'", "--engine harbor and registry datasets (Python 3.12+)"),
+    "deepagents": ("deepagents", "deepagents", "the agent deepagents"),
+    "inspect": ("inspect_ai", "inspect-ai", "Inspect's logs"),
+    "cluster": ("distributed", "distributed", "--scheduler"),
+    "png": ("kaleido", "kaleido", "figures as PNG files"),
 }
 
 
@@ -30,7 +30,7 @@ def demo(
     """Run two scripted agents and write their report. Needs no key."""
     from evalkit.reports import report
     from evalkit.runs.demo import demo_jobs, demo_tasks
-    from evalkit.stats import job_headline
+    from evalkit.stats.wording import job_headline
 
     tasks = demo_tasks()
     typer.echo(
@@ -55,10 +55,8 @@ def doctor() -> None:
         for name, use in KEYS.items()
     ]
     extras = [
-        (name, True, "installed")
-        if find_spec(module)
-        else (name, False, f"For {use}: pip install '.[{name}]'")
-        for name, (module, use) in EXTRAS.items()
+        (name, True, "installed") if find_spec(module) else (name, False, f"For {use}: pip install {package}")
+        for name, (module, package, use) in EXTRAS.items()
     ]
     for title, rows in {"Sandboxes": diagnose(), "Keys": keys, "Data": status(), "Extras": extras}.items():
         typer.secho(title, bold=True)

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from evalkit.core import ProviderError, TrialError, Usage
-from evalkit.models.errors import failed_request
+from evalkit.core import EvalkitError, ProviderError, TrialError, Usage
+from evalkit.models.errors import failed_request, may_pass
 from evalkit.models.prices import usage_of
 
 T = TypeVar("T")
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0  # seconds; the wait doubles between tries
-REQUEST_TIMEOUT = 600
+REQUEST_TIMEOUT = 600  # seconds
+PATIENCE = 1200  # seconds after which no further try begins
 _HARBOR_PROVIDERS = {"gemini": "google_genai", "vertex_ai": "google_vertexai", "together_ai": "together"}
 _making = threading.Lock()
 
@@ -33,11 +34,22 @@ class Reply:
 def model_name(model: Any) -> str:
     """`provider:name` for that spelling, Harbor's `provider/name`, a bare name or a LangChain model."""
     if not isinstance(model, str):
-        described = getattr(model, "bound", model)._get_ls_params()
+        chat = getattr(model, "bound", model)
+        if not hasattr(chat, "_get_ls_params"):
+            raise EvalkitError(f"A model is provider:name or a LangChain chat model, not {type(model)}.")
+        described = chat._get_ls_params()
         return f"{described.get('ls_provider')}:{described.get('ls_model_name') or type(model).__name__}"
     if spelled := re.fullmatch(r"([a-z_]+)[:/](.+)", model):
         return f"{_HARBOR_PROVIDERS.get(spelled[1], spelled[1])}:{spelled[2]}"
     return f"{'anthropic' if model.startswith('claude') else 'openai'}:{model}"
+
+
+def harbor_model(model: str | None) -> str | None:
+    """`provider:name` as Harbor spells it, `provider/name`."""
+    if not (model and (spelled := re.fullmatch(r"([\w-]+):(.+)", model))):
+        return model
+    providers = {ours: theirs for theirs, ours in _HARBOR_PROVIDERS.items()}
+    return f"{providers.get(spelled[1], spelled[1])}/{spelled[2]}"
 
 
 def chat_model(model: Any, **settings: Any) -> Any:
@@ -45,10 +57,15 @@ def chat_model(model: Any, **settings: Any) -> Any:
     if not isinstance(model, str):
         return model.bind(**settings) if settings else model
     name = model_name(model)
+    try:
+        options = json.dumps(settings, sort_keys=True)
+    except TypeError as error:
+        raise EvalkitError(f"Model settings are JSON data: {error}. Pass a LangChain model.") from error
+    # A client reads its key and address when it is made, so they are part of what tells two apart.
     prefix = name.partition(":")[0].partition("_")[0].upper()
     variables = tuple((key, os.environ[key]) for key in os.environ if key.startswith(prefix))
     with _making:
-        return _make(name, json.dumps(settings, sort_keys=True), variables)
+        return _make(name, options, variables)
 
 
 @lru_cache(maxsize=32)
@@ -74,7 +91,7 @@ def with_retries(
     request: Callable[[], T], model: str, tries: int, sleep: Callable[[float], Any] = time.sleep
 ) -> T:
     """Make a request, backing off on rate limits, outages and junk. Failure is a ProviderError."""
-    from tenacity import Retrying, retry_if_exception, stop_after_attempt
+    from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay
 
     def attempt() -> T:
         try:
@@ -84,13 +101,9 @@ def with_retries(
         except Exception as error:
             raise failed_request(error, model) from error
 
-    retry = retry_if_exception(_may_pass)
-    return Retrying(sleep, stop_after_attempt(tries), _wait, retry, reraise=True)(attempt)
-
-
-def _may_pass(error: BaseException) -> bool:
-    lasting = ("BadRequestError", "ContextWindowExceededError")
-    return isinstance(error, ProviderError) and not error.fatal and error.kind not in lasting
+    stop = stop_after_attempt(tries) | stop_after_delay(PATIENCE)
+    retry = retry_if_exception(lambda error: isinstance(error, ProviderError) and may_pass(error.kind))
+    return Retrying(sleep, stop, _wait, retry, reraise=True)(attempt)
 
 
 def _wait(state: Any) -> float:

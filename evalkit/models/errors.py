@@ -30,8 +30,8 @@ _BY_CLASS = {
 _BY_TEXT = {
     r"insufficient_quota|credit balance is too low": "ApiUsageLimitError",
     r"model_not_found|invalid model|not a valid model": "ModelNotFoundError",
-    r"unsupported_parameter|unsupported_value": "UnsupportedModelParametersError",
-    r"api key not valid": "AuthenticationError",
+    r"unsupported_parameter|unsupported_value|does not support tools": "UnsupportedModelParametersError",
+    r"api key not valid|missing credentials": "AuthenticationError",
 }
 _FIXES = {
     "AuthenticationError": "Check the API key.",
@@ -41,6 +41,8 @@ _FIXES = {
     "UnsupportedModelParametersError": "Check the model settings.",
 }
 _CLIENTS = {"openai", "anthropic", "litellm", "groq", "ollama"}
+_HTTP_LIBRARIES = {"requests", "httpx", "httpx2", "urllib", "aiohttp"}
+_UNREACHED = {"ConnectionError", "Timeout", "TransportError", "URLError", "ClientConnectionError"}
 _OVERFLOW = re.compile(
     r"context_length_exceeded|maximum context length|prompt is too long|exceed\w* the \w* ?context", re.I
 )
@@ -54,14 +56,13 @@ def is_context_overflow(error: BaseException) -> bool:
 
 
 def provider_error(error: BaseException, model: str | None = None) -> ProviderError | None:
-    """The error as a ProviderError if a model client raised it, else None."""
+    """The error as a ProviderError if a model's client raised it, or an outage did. Otherwise None."""
     if not _from_provider(error):
-        return None
-    status = getattr(error, "status_code", None)
+        return _http_outage(error, model)
     kinds = [
         *(kind for text, kind in _BY_TEXT.items() if re.search(text, _said(error), re.I)),
         *(_BY_CLASS[name] for name in _class_names(error) if name in _BY_CLASS),
-        _BY_STATUS.get(status or 0, "ApiInternalServerError" if (status or 0) >= 500 else "ApiError"),
+        _by_status(getattr(error, "status_code", None) or 0),
     ]
     fix = _FIXES.get(kinds[0], "")
     message = f"{model or 'The model'}: {str(error)[:1000].rstrip('. ')}. {fix}"
@@ -76,6 +77,29 @@ def failed_request(error: BaseException, model: str) -> ProviderError:
     return provider_error(error, model) or junk
 
 
+def may_pass(kind: str) -> bool:
+    """Whether this kind of provider error comes from the provider's state, and not from the request."""
+    return kind not in {"BadRequestError", "ContextWindowExceededError", *_FIXES}
+
+
+def _http_outage(error: BaseException, model: str | None) -> ProviderError | None:
+    """An agent may call its model over plain HTTP. A status such as 404 could be its own mistake."""
+    if not _libraries(error) & _HTTP_LIBRARIES:
+        return None
+    status = getattr(getattr(error, "response", None), "status_code", None) or getattr(error, "status", None)
+    if status in (408, 429) or (status or 0) >= 500:
+        kind = _by_status(status or 0)
+    elif not status and _UNREACHED.intersection(_class_names(error)):
+        kind = "ApiConnectionError"
+    else:
+        return None
+    return ProviderError(f"{model or 'A service that the agent called'}: {str(error)[:1000]}", kind)
+
+
+def _by_status(status: int) -> str:
+    return _BY_STATUS.get(status, "ApiInternalServerError" if status >= 500 else "ApiError")
+
+
 def _said(error: BaseException) -> str:
     return f"{getattr(error, 'code', '')} {error}"
 
@@ -84,9 +108,13 @@ def _class_names(error: BaseException) -> list[str]:
     return [kind.__name__ for kind in type(error).__mro__]
 
 
+def _libraries(error: BaseException) -> set[str]:
+    """By name, so that no client library is imported just to be ruled out."""
+    return {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
+
+
 def _from_provider(error: BaseException) -> bool:
-    # By name, so that no client library is imported just to be ruled out.
-    libraries = {kind.__module__.partition(".")[0] for kind in type(error).__mro__}
+    libraries = _libraries(error)
     return bool(libraries & _CLIENTS) or (
         "langchain_core" in libraries and "ModelError" in _class_names(error)
     )

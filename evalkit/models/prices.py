@@ -1,5 +1,6 @@
 """What a model call cost, by genai-prices' list."""
 
+from functools import cache
 from typing import Any
 
 from evalkit.core import Usage
@@ -19,13 +20,25 @@ def price(model: str, **tokens: int) -> float | None:
     """Dollars for `input_tokens`, `output_tokens` and so on, or None for a model that is not listed."""
     import genai_prices
 
+    if not (listed := _listing(model)):
+        return None
+    try:
+        return float(listed.model.calc_price(genai_prices.Usage(**tokens), listed.provider).total_price)
+    except ValueError:  # counts that do not add up
+        return None
+
+
+@cache
+def _listing(model: str) -> Any:
+    """The model's entry and its provider's. Searching the list in vain costs more than the sum itself."""
+    import genai_prices
+
     provider, _, name = model.partition(":")
     try:
-        usage = genai_prices.Usage(**tokens)
-        cost = genai_prices.calc_price(usage, name, provider_id=_PRICE_LIST_NAMES.get(provider, provider))
-    except (LookupError, ValueError):
+        provider = _PRICE_LIST_NAMES.get(provider, provider)
+        return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
+    except LookupError:
         return None
-    return float(cost.total_price)
 
 
 def usage_of(message: Any, model: str) -> Usage:

@@ -39,8 +39,8 @@ def cluster_executor(
     if model is not None and not isinstance(model, str):
         raise EvalkitError("On a cluster, give the model by name, so that its key comes from each worker.")
     with ExitStack() as stack:
+        client = scheduler
         try:
-            client = scheduler
             if not isinstance(client, distributed.Client):
                 client = stack.enter_context(distributed.Client(scheduler, timeout=10, set_as_default=False))
             client.wait_for_workers(1, timeout=WAIT_FOR_WORKERS)
@@ -48,7 +48,7 @@ def cluster_executor(
             raise EvalkitError(f"No Dask workers answer at {scheduler}: {error}") from error
         roots = _roots(tasks)
         client.register_plugin(_Files(run_id, _archive(roots)), name=run_id)
-        stack.callback(_quietly, client.unregister_worker_plugin, run_id)
+        stack.callback(_remove_files, client, run_id)
         stack.enter_context(_users_code_by_value())
         yield _Packing(client.get_executor(pure=False), run_id, roots), sum(client.nthreads().values())
 
@@ -131,15 +131,13 @@ def _archive(roots: list[Path]) -> bytes:
 @contextmanager
 def _users_code_by_value() -> Iterator[None]:
     """Workers have the installed libraries, but not the user's own modules, so those travel too."""
-    sources = {
-        name: each for name, each in list(sys.modules.items()) if name == getattr(each, "__name__", None)
-    }
+    registered = cloudpickle.list_registry_pickle_by_value()
     own = [
-        each
-        for each in sources.values()
-        if str(vars(each).get("__file__")).endswith(".py") and is_users(each)
+        module
+        for name, module in sys.modules.copy().items()
+        if name == getattr(module, "__name__", None) and name not in registered
+        if str(vars(module).get("__file__")).endswith(".py") and is_users(module)
     ]
-    own = [each for each in own if each.__name__ not in cloudpickle.list_registry_pickle_by_value()]
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
@@ -149,6 +147,6 @@ def _users_code_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _quietly(function: Callable[..., Any], *arguments: Any) -> None:
+def _remove_files(client: Any, run_id: str) -> None:
     with suppress(OSError, KeyError, ValueError):  # the cluster may be gone; the job is already safe
-        function(*arguments)
+        client.unregister_worker_plugin(run_id)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit.runs.trial import TrialSpec, cancel
 
@@ -14,22 +14,30 @@ DEFAULT_CONCURRENCY = 8
 FILES_PER_TRIAL, FILES_SPARE = 14, 128
 
 
+class Workers(NamedTuple):
+    executor: Executor
+    width: int  # trials at once
+    room: int  # trials that may be submitted. A queue keeps the workers busy while the driver writes
+
+
 @contextmanager
-def executor_for(
+def workers_for(
     specs: Sequence[TrialSpec], concurrency: int | None, scheduler: Any = None
-) -> Iterator[tuple[Executor, int]]:
-    """An executor for one run's trials, and how many it runs at once. Leaving it ends those under way."""
+) -> Iterator[Workers]:
+    """The workers for one run's trials. Leaving the block ends those under way."""
     if scheduler is not None:
         from evalkit.runs.cluster import cluster_executor
 
         tasks = [spec.task for spec in specs]
         with cluster_executor(scheduler, tasks, specs[0].model, specs[0].run_id) as (executor, threads):
-            yield executor, concurrency or threads
+            width = concurrency or threads
+            # With threads to spare, a cluster would start a queued trial at once.
+            yield Workers(executor, width, width if width < threads else 2 * width)
         return
     width = _within_file_limit(concurrency or DEFAULT_CONCURRENCY)
     pool = ThreadPoolExecutor(width, "trial")
     try:
-        yield pool, width
+        yield Workers(pool, width, 2 * width)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         if specs:

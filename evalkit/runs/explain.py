@@ -4,7 +4,9 @@ import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
 
 from evalkit import models
 from evalkit.core import EvalkitError, ProviderError
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 logger = logging.getLogger("evalkit")
+T = TypeVar("T")
 
 EXPLAIN = """An AI agent failed the task below. Find where it went wrong.
 
@@ -33,20 +36,27 @@ group, with at most eight groups. Give each group a `name` of two to five words,
 {causes}"""
 
 
-def _object(title: str, **properties: Any) -> dict[str, Any]:
-    schema = {"title": title, "type": "object", "properties": properties, "required": list(properties)}
-    return schema | {"additionalProperties": False}
+class Explanation(msgspec.Struct, forbid_unknown_fields=True):
+    cause: str
+    explanation: str
+    steps: list[int]
 
 
-_TEXT, _NUMBERS = {"type": "string"}, {"type": "array", "items": {"type": "integer"}}
-EXPLANATION = _object("Explanation", cause=_TEXT, explanation=_TEXT, steps=_NUMBERS)
-GROUPS = _object("Groups", groups={"type": "array", "items": _object("Group", name=_TEXT, members=_NUMBERS)})
+class Group(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    members: list[int]
+
+
+class Groups(msgspec.Struct, forbid_unknown_fields=True):
+    groups: list[Group]
 
 
 def explain(job: Any, model: Any, *, tasks: Iterable[str] | None = None, limit: int = 100) -> "pd.DataFrame":
     """Explain up to `limit` failed trials. Each is kept as a label of the job, marked as the model's."""
     import pandas as pd
 
+    if limit < 1:
+        raise EvalkitError(f"limit must be more than 0, not {limit}.")
     job, by = load_job(job), f"model:{models.model_name(model)}"
     failed = job.trials[job.trials["score"] < 1].sort_values("attempt", kind="stable")
     if tasks is not None:
@@ -57,9 +67,8 @@ def explain(job: Any, model: Any, *, tasks: Iterable[str] | None = None, limit: 
         )
     chosen = failed.head(limit)
     with ThreadPoolExecutor(8) as pool:
-        rows = list(
-            filter(None, pool.map(partial(_explain, job, model), chosen["task"], chosen["attempt"].tolist()))
-        )
+        found = pool.map(partial(_explain, job, model), chosen["task"], chosen["attempt"].tolist())
+        rows = [row for row in found if row]
     if len(chosen) and not rows:
         raise EvalkitError("No failure could be explained; the warnings above say why.")
     names = _group(model, sorted({row["cause"] for row in rows}))
@@ -83,23 +92,19 @@ def _explain(job: Job, model: Any, task: str, attempt: int) -> dict[str, Any] | 
     }
     prompt = EXPLAIN.format(**{name: quote(text or "(none)", name) for name, text in parts.items()})
     try:
-        found = models.ask(model, prompt, schema=EXPLANATION).data
+        found = _ask(model, prompt, Explanation)
     except ProviderError as error:
         if error.fatal:
             raise EvalkitError(str(error)) from error
         logger.warning(f"{task} #{attempt} was not explained: {error}")
         return None
-    steps = [step.index for step in trial.trajectory.steps if step.index in found["steps"]]  # real ones only
+    steps = [step.index for step in trial.trajectory.steps if step.index in found.steps]  # real ones only
     cited = f" (step{'s' * (len(steps) > 1)} {', '.join(map(str, steps))})" if steps else " (cites no step)"
-    cause, explanation = (
-        str(found["cause"]).strip().lower()[:80] or "unclear",
-        str(found["explanation"])[:2000],
-    )
     return {
         "task": task,
         "attempt": attempt,
-        "cause": cause,
-        "explanation": explanation + cited,
+        "cause": found.cause.strip().lower()[:80] or "unclear",
+        "explanation": found.explanation[:2000] + cited,
         "steps": steps,
     }
 
@@ -111,13 +116,16 @@ def _group(model: Any, causes: list[str]) -> dict[str, str]:
     numbered = dict(enumerate(causes, 1))
     prompt = GROUP.format(causes=quote("\n".join(f"{n}. {cause}" for n, cause in numbered.items()), "causes"))
     try:
-        groups = models.ask(model, prompt, schema=GROUPS).data["groups"]
-        return {
-            numbered[n]: group["name"].lower()[:80]
-            for group in groups
-            for n in group["members"]
-            if n in numbered
-        }
-    except (ProviderError, KeyError, TypeError) as error:
+        groups = _ask(model, prompt, Groups).groups
+    except ProviderError as error:
         logger.warning(f"The causes were not grouped: {error}")
         return {}
+    return {numbered[n]: group.name.lower()[:80] for group in groups for n in group.members if n in numbered}
+
+
+def _ask(model: Any, prompt: str, shape: type[T]) -> T:
+    """The model's reply in that shape. One in any other is asked for again."""
+    parts = msgspec.json.schema(shape)["$defs"]
+    schema = parts.pop(shape.__name__) | {"$defs": parts}  # providers want the object itself at the top
+    parse = partial(msgspec.convert, type=shape)
+    return parse(models.ask(model, prompt, schema=schema, check=parse).data)

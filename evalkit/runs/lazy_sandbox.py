@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from evalkit.agents.clock import Clock
-from evalkit.agents.episode import now
+from evalkit.agents.clock import Clock, now
 from evalkit.core import Environment, EvalkitError, ExecResult, Sandbox, SandboxError
 from evalkit.sandboxes import open_sandbox
 
@@ -19,7 +18,7 @@ class LazySandbox:
         self._clock = clock
         self._sandbox: Sandbox | None = None
         self._successor: Sandbox | None = None
-        self._closed = self._cancelled = False
+        self._closed = self.cancelled = False
         self._lock = threading.Lock()
 
     def start(self) -> Sandbox:
@@ -70,11 +69,13 @@ class LazySandbox:
     def hand_over(self, successor: Sandbox) -> None:
         """Name the sandbox that a judge opened in this one's place, so that a cancel ends it too."""
         self._successor = successor
-        if self._cancelled:
+        if self.cancelled:
             successor.close()
 
     def cancel(self) -> None:
-        self._cancelled = True
+        """End the trial from another thread: the agent's time, this sandbox and its successor."""
+        self.cancelled = True
+        self._clock.stopped.set()
         self.close()
         if self._successor:
             self._successor.close()

@@ -1,7 +1,9 @@
 """Live results of a run: a bar in a terminal, the job itself in a notebook, a line now and then in a log."""
 
 import logging
+import re
 import sys
+import sysconfig
 import time
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,11 @@ from evalkit.jobs import Masker, load_job
 logger = logging.getLogger("evalkit")
 LOG_EVERY = 30  # seconds
 MOST_WARNINGS = 5
+_NOT_THE_USERS = (
+    str(Path(__file__).parent.parent),
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+)
 
 
 def in_notebook() -> bool:
@@ -23,7 +30,7 @@ class Progress:
     def __init__(self, job: Path, planned: int, done: int, visible: bool) -> None:
         self._job, self._planned, self._done = job, planned, done
         self._scored, self._points, self._errored, self._spent = 0, 0.0, 0, 0.0
-        self._crashed = 0
+        self._crashed = self._unanswered = 0
         self._warned: set[str] = set()
         self._bar: Any = None
         self._display: Any = None
@@ -47,6 +54,8 @@ class Progress:
             self._scored += 1
             self._points += trial.score
         self._crashed += bool(trial.fault and trial.fault.origin == "agent" and trial.fault.traceback)
+        needs_answer = str(trial.judge).startswith(("matcher", "rubric")) and trial.trajectory.agent != "nop"
+        self._unanswered += needs_answer and not trial.fault and trial.trajectory.answer is None
         self._warn(trial)
         if self._bar is not None:
             self._bar.set_postfix_str(self._results(), refresh=False)
@@ -62,6 +71,11 @@ class Progress:
         if self._crashed:
             logger.warning(
                 f"The agent crashed in {self._crashed:,} of the trials. Each was judged as it stood."
+            )
+        if self._unanswered > self._scored / 2:
+            logger.warning(
+                f"The agent gave no answer in {self._unanswered:,} of the trials. "
+                "Only what it returns, or writes to the task's answer file, counts."
             )
 
     def _results(self) -> str:
@@ -93,4 +107,9 @@ class Progress:
         what = "the agent crashed" if fault.origin == "agent" else "errored"
         if self._bar is not None:
             self._bar.clear()
-        logger.warning(f"{trial.task}: {what} with {fault.kind}: {Masker().text(fault.message)[:400]}")
+        frames = re.findall(r'^  File "(.+)", line (\d+)', fault.traceback, re.MULTILINE)
+        places = [
+            f" at {Path(file).name}:{line}" for file, line in frames if not file.startswith(_NOT_THE_USERS)
+        ]
+        message = Masker().text(fault.message)[:400]
+        logger.warning(f"{trial.task}: {what}{''.join(places[-1:])} with {fault.kind}: {message}")

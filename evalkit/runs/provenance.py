@@ -1,5 +1,6 @@
-"""What a job records of the run that made it, and a resume compares."""
+"""What a job records of the run that made it, for a resume to compare and a regrade or replay to go by."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -8,12 +9,17 @@ from evalkit import models
 from evalkit.agents import agent_name
 from evalkit.agents.builtin import Command
 from evalkit.agents.fingerprint import fingerprint, globals_read
-from evalkit.core import RunInfo
+from evalkit.core import EvalkitError, RunInfo, Task
 from evalkit.core.calling import load
+from evalkit.core.hashing import digest
+from evalkit.jobs import Job
 from evalkit.judges import judge_name
 from evalkit.judges.rubric import default_judge_model
 from evalkit.runs.trial import TrialSpec
+from evalkit.suites import load_tasks
 from evalkit.tasks import TaskSet
+
+_SECRET_SETTING = re.compile("(key|token|secret|password|headers)$")
 
 
 def run_info(
@@ -30,15 +36,17 @@ def run_info(
         **{f"limits.{key}": value for key, value in asdict(spec.limits).items()},
     }
     settings = {key: value for key, value in settings.items() if value not in (None, [])}
+    shown = {key: digest(each)[:8] if _SECRET_SETTING.search(key) else each for key, each in settings.items()}
+    if (temperature := getattr(spec.model, "temperature", None)) is not None:  # a LangChain model's own
+        shown.setdefault("temperature", temperature)
+    read = {f"agent.{name}": value for name, value in globals_read(spec.agent).items()}
     return RunInfo(
         source=taskset.source,
         agent=agent_name(spec.agent),
         model=models.model_name(spec.model) if spec.model else None,
         scripted=getattr(spec.agent, "scripted", False),
         fingerprint=fingerprint([spec.agent, None if isinstance(spec.model, str) else spec.model], settings),
-        settings=settings
-        | judging
-        | {f"agent.{key}": each for key, each in globals_read(spec.agent).items()},
+        settings=shown | judging | read,
         judges=judge_names(judges),
         cluster_by=taskset.cluster_by,
         data=taskset.data,
@@ -54,6 +62,18 @@ def judge_settings(judge: Any, judge_model: Any) -> dict[str, str]:
         named["judge_code"] = fingerprint(load(judge) if isinstance(judge, str) else judge)[:12]
     named["judge_model"] = model and models.model_name(model)
     return {key: value for key, value in named.items() if value}
+
+
+def current_tasks(job: Job, source: Any = None) -> dict[str, Task]:
+    """The tasks of `source`, or else those that the job's own source holds today, if it can be had."""
+    if source is not None:
+        return {task.id: task for task in load_tasks(source)}
+    if not job.info.fingerprint:
+        return {}  # another tool's job, whose dataset names are not evalkit's sources
+    try:
+        return {task.id: task for task in load_tasks(job.info.source)}
+    except EvalkitError:
+        return {}
 
 
 def judge_names(judges: Iterable[Any]) -> tuple[str, ...]:

@@ -12,11 +12,11 @@ from evalkit.jobs.layout import read_manifest
 from evalkit.judges import choose_judges, judge_name
 from evalkit.judges.rubric import default_judge_model
 from evalkit.runs.checks import check_numbers
-from evalkit.runs.executors import DEFAULT_CONCURRENCY, executor_for
+from evalkit.runs.executors import DEFAULT_CONCURRENCY, workers_for
 from evalkit.runs.progress import Progress
-from evalkit.runs.provenance import judge_names, judge_notes, judge_settings
+from evalkit.runs.provenance import current_tasks, judge_names, judge_notes, judge_settings
 from evalkit.runs.schedule import Schedule
-from evalkit.runs.sources import current_tasks
+from evalkit.runs.stopping import Outage
 from evalkit.runs.trial import TrialSpec, judge_trial
 
 logger = logging.getLogger("evalkit")
@@ -30,16 +30,13 @@ def regrade(
     judge_model: Any = None,
     tasks: Any = None,
     concurrency: int = DEFAULT_CONCURRENCY,
+    judge_timeout: float = TrialSpec.judge_timeout,
     progress: bool = True,
 ) -> Job:
     """Judge a job's trials again, as before unless a judge is named. Corrected keys come from `tasks`."""
-    old, path = load_job(job), Path(out).expanduser()
-    check_numbers(1, concurrency)
-    _check_out(old, path)
-    if not (old.path and old.path.is_dir()) and old.trials["answer"].isna().all():
-        raise EvalkitError(f"{old.name} has scores but no stored answers, so there is nothing to regrade.")
-    if len(old.split()) > 1:
-        raise EvalkitError(f"{old.name} holds several agents or models. Regrade each of job.split().")
+    old, path = load_job(job), Path(out).expanduser().absolute()
+    check_numbers(1, concurrency, judge_timeout=judge_timeout)
+    _check_jobs(old, path)
     if not (judge or judge_model):
         judge = _judge_as_before(old)
     judge_model = judge_model or default_judge_model() or old.info.settings.get("judge_model")
@@ -63,17 +60,37 @@ def regrade(
     )
     stored = list(zip(old.trials["task"], old.trials["attempt"].tolist(), strict=True))
     with (
-        executor_for([], concurrency) as (pool, width),
+        workers_for([], concurrency) as workers,
         JobWriter(path, info, graded.values(), planned=old.planned) as writer,
     ):
         todo = [(task, attempt) for task, attempt in stored if (task, attempt) not in writer.done]
-        specs = (TrialSpec(graded[task], attempt, None, judges[task]) for task, attempt in todo)
+        specs = (
+            TrialSpec(graded[task], n, None, judges[task], judge_timeout=judge_timeout) for task, n in todo
+        )
         bar = Progress(path, len(stored), len(stored) - len(todo), progress)
-        Schedule(pool, writer, width, work=partial(_regraded, old)).complete(specs, bar, old.stopped)
-    return load_job(path)
+        schedule = Schedule(workers, writer, bar, [Outage(judge_only=True)], work=partial(_regraded, old))
+        schedule.complete(specs, old.stopped)
+    new = load_job(path)
+    _copy_labels(old, new)
+    return new
 
 
-def _check_out(job: Job, out: Path) -> None:
+def _copy_labels(old: Job, new: Job) -> None:
+    """They are about the answers, which have not changed. A label that the new job has already stays."""
+    if (labels := old.labels).empty:
+        return
+    trials = set(zip(new.trials["task"], new.trials["attempt"], strict=True))
+    there = set(zip(new.labels["task"], new.labels["attempt"], new.labels["by"], strict=True))
+    for _, row in labels.iterrows():
+        if (row["task"], row["attempt"]) in trials and (row["task"], row["attempt"], row["by"]) not in there:
+            new.label(**row[["task", "attempt", "label", "note", "score", "by"]].dropna().to_dict())
+
+
+def _check_jobs(job: Job, out: Path) -> None:
+    if not (job.path and job.path.is_dir()) and job.trials["answer"].isna().all():
+        raise EvalkitError(f"{job.name} has scores but no stored answers, so there is nothing to regrade.")
+    if len(job.split()) > 1:
+        raise EvalkitError(f"{job.name} holds several agents or models. Regrade each of job.split().")
     if job.path and out.resolve().is_relative_to(Path(job.path).resolve()):
         raise EvalkitError("A regrade writes a new job and leaves the old one as it is. Name another --out.")
     there = read_manifest(out) if out.is_dir() else None
@@ -96,19 +113,24 @@ def _tasks(job: Job, source: Any, judge_named: bool) -> dict[str, Task]:
     """Each task from its source where the agent would still read the same, else as the job kept it."""
     current = current_tasks(job, source)
     by_key_alone = all(name.startswith(("matcher", "rubric")) for name in job.info.judges)
-    tasks = {}
+    tasks, as_stored = {}, []
     for name, record in job.tasks.items():
         if name in current and (source is not None or current[name].instruction == record.instruction):
             tasks[name] = current[name]
         elif judge_named or by_key_alone or not job.info.fingerprint:
-            tasks[name] = Task(
-                name, record.instruction or "", record.question or "", record.key, record.metadata
-            )
+            instruction, question = record.instruction or "", record.question or ""
+            tasks[name] = Task(name, instruction, question, record.key, record.metadata)
+            as_stored.append(name)
         else:
             raise EvalkitError(
                 f"{name} has a judge of its own, and {job.info.source} no longer has that task. "
                 "Give the tasks with --tasks, or name a judge with --judge."
             )
+    if as_stored and (source is not None or job.info.fingerprint):
+        logger.warning(
+            f"{len(as_stored)} of the tasks, such as {as_stored[0]}, are no longer in the job's source as "
+            "they were run, so their stored keys are used. To use others, give the tasks with --tasks."
+        )
     if changed := [name for name, task in tasks.items() if task.answer != job.tasks[name].key]:
         logger.warning(
             f"{len(changed)} of the keys have changed since the run, such as that of {changed[0]}."
@@ -125,7 +147,5 @@ def _regraded(job: Job, spec: TrialSpec) -> Trial:
         # The agent never got to finish, so there is nothing to judge, and its wrong key stops nothing now.
         return replace(trial, fault=trial.fault and replace(trial.fault, fatal=False))
     trial.verdict = None
-    judge_trial(
-        trial, spec.judge, Submission(spec.task, trial.trajectory, trial.state, None, trial.artifacts)
-    )
+    judge_trial(trial, spec, Submission(spec.task, trial.trajectory, trial.state, None, trial.artifacts))
     return trial

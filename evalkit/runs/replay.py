@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
 
-from evalkit.agents.episode import MODEL_OUTPUT_LIMIT, observe
 from evalkit.agents.limits import Limits
+from evalkit.agents.tools import MODEL_OUTPUT_LIMIT, observe
 from evalkit.core import EvalkitError, ExecResult, Observation, Sandbox, SandboxError, Step, ToolCall
 from evalkit.jobs import load_job
-from evalkit.runs.sources import current_tasks
+from evalkit.runs.provenance import current_tasks
 from evalkit.runs.trial import prepared
 from evalkit.sandboxes import open_sandbox
 
@@ -70,15 +70,13 @@ class Replay:
             if name in ("write", "write_file"):
                 text = given["content"]
             elif name in ("edit", "edit_file"):
-                before, count = (
-                    self.sandbox.read(given["file_path"]).decode(),
-                    -1 if given.get("replace_all") else 1,
-                )
+                before = self.sandbox.read(given["file_path"]).decode()
+                count = -1 if given.get("replace_all") else 1
                 text = before.replace(given["old_string"], given["new_string"], count)
             else:
                 return "Not run again: only shell and file tools are."
             self.sandbox.write(given["file_path"], text.encode())
-        except (KeyError, OSError, ValueError) as error:
+        except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:  # a model's arguments
             return f"Could not be done again: {error!r}"
         return None
 
@@ -100,7 +98,8 @@ def replay(
     found = current_tasks(job, tasks).get(task)
     if not found:
         raise EvalkitError(
-            f"A replay needs {task}'s files. Say where the task is with --tasks (tasks= in Python)."
+            f"A replay needs {task}'s files. Say where the task is now with --tasks (tasks= in Python), "
+            f"spelled like the job's source: {job.info.source}"
         )
     environment = prepared(found, ()).environment
     try:

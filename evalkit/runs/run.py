@@ -1,13 +1,16 @@
 """`ek.run`: an agent on a set of tasks, into a job folder."""
 
+import inspect
 import logging
+import os
 import re
 import time
 import uuid
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import partial
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -15,15 +18,16 @@ from typing import Any
 
 from evalkit import models
 from evalkit.agents import Limits, agent_name, find_agent
-from evalkit.core import Network, RunInfo, Task
+from evalkit.core import EvalkitError, Network, RunInfo, Task
 from evalkit.jobs import Job, JobWriter, load_job
 from evalkit.judges import choose_judges
 from evalkit.runs import checks
-from evalkit.runs.early_stop import EarlyStop
-from evalkit.runs.executors import executor_for
+from evalkit.runs.edits import refusing_edits
+from evalkit.runs.executors import workers_for
 from evalkit.runs.progress import Progress
 from evalkit.runs.provenance import judge_settings, run_info
 from evalkit.runs.schedule import Schedule
+from evalkit.runs.stopping import EarlyStop, Outage, SpendingCap, StopRule
 from evalkit.runs.trial import TrialSpec
 from evalkit.suites import load_tasks
 
@@ -52,6 +56,7 @@ def run(
     timeout: float | None = None,
     timeout_multiplier: float = 1.0,
     command_timeout: float = Limits.command_timeout,
+    judge_timeout: float = TrialSpec.judge_timeout,
     max_cost: float | None = None,
     baseline: Any = None,
     scheduler: Any = None,
@@ -65,64 +70,89 @@ def run(
     `limit`, go to it. `agent` is a built-in name, a function of an Episode or a LangChain agent.
     docs/running.md describes every option.
     """
-    taskset, env, allow_hosts = load_tasks(tasks, **loading), _names(env), checks.hosts(_names(allow_hosts))
+    _refuse_misspelt(loading)
+    taskset = load_tasks(tasks, **loading)
+    env, allow_hosts = _names(env), checks.hosts(_names(allow_hosts))
     agent = find_agent(agent, command, env)
     chosen = [_allowing(task, allow_hosts) for task in taskset]
-    limits = Limits(max_steps, max_tokens, timeout, timeout_multiplier, command_timeout)
-    common = (sandbox, model, model_settings or {}, system_prompt, user_model, limits, env, uuid.uuid4().hex)
-    specs = [
-        TrialSpec(task, 1, agent, its_judge, *common)
-        for task, its_judge in zip(chosen, choose_judges(chosen, judge, judge_model), strict=True)
-    ]
+    spec_for = partial(
+        TrialSpec,
+        agent=agent,
+        sandbox=sandbox,
+        model=model,
+        model_settings=model_settings or {},
+        system_prompt=system_prompt,
+        user_model=user_model,
+        limits=Limits(max_steps, max_tokens, timeout, timeout_multiplier, command_timeout),
+        env=env,
+        run_id=uuid.uuid4().hex,
+        judge_timeout=judge_timeout,
+    )
+    judges = choose_judges(chosen, judge, judge_model)
+    specs = [spec_for(task, 1, judge=each) for task, each in zip(chosen, judges, strict=True)]
     path = Path(out).expanduser() if out else new_job_path(taskset.source, agent_name(agent), model)
+    path = path.absolute()  # an agent may change the working folder
 
+    # Whatever cannot work is refused before there is a job.
+    checks.check_numbers(1, None, judge_timeout=judge_timeout)
     checks.check_run(specs, path, attempts, concurrency, max_cost, judge_model)
-    early_stop = None if baseline is None else EarlyStop(baseline, [task.id for task in chosen], attempts)
     info = run_info(taskset, specs, allow_hosts, judge_settings(judge, judge_model))
-
-    with executor_for(specs, concurrency, scheduler) as (executor, width):
-        sandboxes = executor.submit(checks.check_machine, checks.distinct_needs(specs)).result()
-        info = replace(info, sandboxes=sandboxes, attempts=attempts, concurrency=width)
-        _fill(path, info, specs, executor, max_cost, early_stop, trace, progress)
-    return load_job(path)
-
-
-def _fill(
-    path: Path,
-    info: RunInfo,
-    specs: list[TrialSpec],
-    executor: Executor,
-    max_cost: float | None,
-    early_stop: EarlyStop | None,
-    trace: bool,
-    progress: bool,
-) -> None:
-    """Run the trials that the job at `path` lacks."""
+    early_stop = None if baseline is None else EarlyStop(baseline, [task.id for task in chosen], attempts)
     if early_stop:
         by_id = {spec.task.id: spec for spec in specs}
         specs = [by_id[task_id] for task_id in early_stop.order]
         info = replace(info, notes=(*info.notes, early_stop.note))
-    tasks = [spec.task for spec in specs]
-    with _tracer(path, info, tasks, trace) as tracer, JobWriter(path, info, tasks) as writer:
-        # A queue behind the workers keeps them busy while the driver writes; a stop rule wants none.
-        window = info.concurrency * (1 if max_cost or early_stop else 2)
-        schedule = Schedule(executor, writer, window, max_cost, before_write=tracer)
-        if early_stop:
-            schedule.stop(early_stop.resume(path) if writer.done else None)
-            schedule.after_write.append(lambda trial: schedule.stop(early_stop.add(trial)))
 
-        attempts = range(1, info.attempts + 1)
-        todo = [(spec, n) for n in attempts for spec in specs if (spec.task.id, n) not in writer.done]
-        planned = len(specs) * info.attempts
-        if progress:
-            _announce(path, info, planned, len(todo))
-        bar = Progress(path, planned, planned - len(todo), progress)
-        schedule.complete((replace(spec, attempt=n) for spec, n in todo), bar)
+    with refusing_edits(agent, path, info), workers_for(specs, concurrency, scheduler) as workers:
+        sandboxes = workers.executor.submit(checks.check_machine, checks.distinct_needs(specs)).result()
+        info = replace(info, sandboxes=sandboxes, attempts=attempts, concurrency=workers.width)
+        planned = [spec.task for spec in specs]
+        with _tracer(path, info, planned, trace) as tracer, JobWriter(path, info, planned) as writer:
+            todo = _missing(specs, attempts, writer, keep_order=bool(early_stop))
+            total = len(specs) * attempts
+            if progress:
+                _announce(path, info, total, len(todo))
+            bar = Progress(path, total, total - len(todo), progress)
+            rules = _stop_rules(writer, info, max_cost, early_stop)
+            schedule = Schedule(workers, writer, bar, rules, before_write=tracer)
+            schedule.complete(replace(spec, attempt=attempt) for spec, attempt in todo)
+    return load_job(path)
+
+
+def _missing(
+    specs: list[TrialSpec], attempts: int, writer: JobWriter, keep_order: bool
+) -> list[tuple[TrialSpec, int]]:
+    """The trials that have no score yet."""
+    todo = [
+        (spec, n) for n in range(1, attempts + 1) for spec in specs if (spec.task.id, n) not in writer.done
+    ]
+    if not keep_order:
+        # Least tried first, so that trials which always fail cannot pass for an outage and block the rest.
+        todo.sort(key=lambda trial: writer.tries(trial[0].task.id, trial[1]))
+    return todo
+
+
+def _stop_rules(
+    writer: JobWriter, info: RunInfo, max_cost: float | None, early_stop: EarlyStop | None
+) -> list[StopRule]:
+    rules: list[StopRule] = []
+    if early_stop:
+        early_stop.count({task: scores[0] for task, scores in load_job(writer.path).scores.items()})
+        rules.append(early_stop)
+    if max_cost is not None:
+        rules.append(SpendingCap(max_cost, writer.spent, free=info.scripted or info.agent == "nop"))
+    return [*rules, Outage()]
 
 
 def _tracer(path: Path, info: RunInfo, tasks: list[Task], wanted: bool) -> AbstractContextManager[Any]:
     # The one call upwards: LangSmith sits above runs, and is loaded only when tracing is asked for.
     return import_module("evalkit.langsmith").live_tracer(path.name, info, tasks) if wanted else nullcontext()
+
+
+def _refuse_misspelt(loading: dict[str, Any]) -> None:
+    for name in loading:
+        if meant := get_close_matches(name, inspect.signature(run).parameters, n=1, cutoff=0.85):
+            raise EvalkitError(f"run has no option {name!r}. Did you mean {meant[0]!r}?")
 
 
 def _names(given: Sequence[str]) -> tuple[str, ...]:
@@ -146,16 +176,20 @@ def new_job_path(source: str, agent: str, model: Any = None) -> Path:
 
 
 def _announce(path: Path, info: RunInfo, planned: int, left: int) -> None:
+    if left < planned:  # a warning, since a notebook shows nothing less
+        logger.warning(
+            f"{planned - left:,} of {planned:,} trials are already in {path}, and are not run again. "
+            "If the agent has changed since, use another output folder."
+        )
     if not left:
-        logger.info(f"Every trial of {path} is already done.")
         return
-    trials = (
-        f"{planned:,} trial{'s' * (planned != 1)}"
-        if left == planned
-        else f"the last {left:,} of {planned:,} trials"
-    )
+    trials = f"{left:,} trial{'s' * (left != 1)}"
     sandboxes = f" in {' and '.join(info.sandboxes)}" if info.sandboxes else ""
     judges = " and ".join(info.judges[:3]) + (" and others" if len(info.judges) > 3 else "")
     logger.info(f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}")
     for note in info.notes:
         logger.warning(note)
+    calls_models = info.model or info.settings.keys() & {"judge_model", "user_model"}
+    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+        if calls_models and os.environ.get(name) == "true":
+            logger.warning(f"{name} is set, so LangChain sends each model call to LangSmith, unmasked.")

@@ -1,89 +1,75 @@
-"""Feeds trials to an executor and their records to the job, until all are done or something says stop."""
+"""Feeds trials to the workers and their records to the job, until all are done or a rule says stop."""
 
 import logging
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
 from evalkit.core import EvalkitError, Trajectory, Trial
 from evalkit.jobs import JobWriter, Masker
+from evalkit.runs.executors import Workers
+from evalkit.runs.faults import fault_of
 from evalkit.runs.progress import Progress, in_notebook
-from evalkit.runs.trial import TrialSpec, fault_of, run_trial
+from evalkit.runs.stopping import StopRule
+from evalkit.runs.trial import TrialSpec, run_trial
 
 logger = logging.getLogger("evalkit")
 
 
+@dataclass
 class Schedule:
     """Only a few trials are submitted at a time, so memory is flat and a stop takes effect at once."""
 
-    def __init__(
-        self,
-        executor: Executor,
-        writer: JobWriter,
-        window: int,
-        max_cost: float | None = None,
-        work: Callable[[TrialSpec], Trial] = run_trial,
-        before_write: Callable[[Trial], None] | None = None,
-    ) -> None:
-        self.stopped: str | None = None
-        self.after_write: list[Callable[[Trial], None]] = []
-        self._executor = executor
-        self._writer = writer
-        self._window = window
-        self._max_cost = max_cost
-        self._work = work
-        self._before_write = before_write
+    workers: Workers
+    writer: JobWriter
+    progress: Progress
+    rules: Sequence[StopRule]
+    work: Callable[[TrialSpec], Trial] = run_trial
+    before_write: Callable[[Trial], None] | None = None
+
+    def __post_init__(self) -> None:
         self._running: dict[Future[Trial], TrialSpec] = {}
         self._finished: SimpleQueue[Future[Trial]] = SimpleQueue()
-        self._count, self._spent = 0, 0.0
-        self._last_written: Trial | None = None
+        self._last_written: Trial | None = None  # an interrupt may come before it leaves `_running`
 
-    def complete(self, specs: Iterable[TrialSpec], progress: Progress, stopped: str | None = None) -> None:
-        """Run the trials, and leave the job saying how it ended."""
-        self.after_write.append(progress.add)
+    def complete(self, specs: Iterable[TrialSpec], stopped: str | None = None) -> None:
+        """Run the trials, and leave the job saying how it ended. `stopped` is for when no rule says."""
         try:
-            with closing(progress):
+            with closing(self.progress):
                 self._run(specs)
         except KeyboardInterrupt:
-            self._keep_finished()
-            self._writer.finish("Interrupted. Run it again with the same output folder to resume.")
+            self._cut_short("Interrupted. Run it again with the same output folder to resume.")
             if not in_notebook():  # there, the cell goes on to show what has finished
-                logger.warning(f"Interrupted. To resume, run it again into {self._writer.path}")
+                logger.warning(f"Interrupted. To resume, run it again into {self.writer.path}")
                 raise
         except EvalkitError as error:
-            self._keep_finished()
-            self._writer.finish(f"Stopped: {error}")
+            self._cut_short(f"Stopped: {error}")
             raise
         else:
-            self._writer.finish(self.stopped or stopped)
-
-    def stop(self, reason: str | None) -> None:
-        """Given a reason, start no more trials. Those under way finish."""
-        self.stopped = self.stopped or reason
+            self.writer.finish(self._reason() or stopped)
 
     def _run(self, specs: Iterable[TrialSpec]) -> None:
         for spec in specs:
-            while self._running and not self._has_room():
+            while self._running and len(self._running) >= self._room():
                 self._take_one()
-            if self._max_cost is not None and self._writer.spent >= self._max_cost:
-                spent = f"{_dollars(self._writer.spent)} of {_dollars(self._max_cost)}"
-                self.stop(f"Stopped at the spending cap ({spent}).")
-            if self.stopped:
+            for rule in self.rules:
+                if not self._reason():
+                    rule.before_start()
+            if self._reason():
                 break
-            future = self._executor.submit(self._work, spec)
+            future = self.workers.executor.submit(self.work, spec)
             self._running[future] = spec
             future.add_done_callback(self._finished.put)
         while self._running:
             self._take_one()
 
-    def _has_room(self) -> bool:
-        if self._max_cost is not None:
-            # Trials under way will cost what the others did. Until one is known, they go one at a time.
-            expected = len(self._running) * self._spent / self._count if self._count else self._max_cost
-            if self._writer.spent + expected >= self._max_cost:
-                return False
-        return len(self._running) < self._window
+    def _room(self) -> float:
+        return min([self.workers.room, *(rule.room(self.workers.width) for rule in self.rules)])
+
+    def _reason(self) -> str | None:
+        return next((rule.reason for rule in self.rules if rule.reason), None)
 
     def _take_one(self) -> None:
         try:
@@ -91,12 +77,16 @@ class Schedule:
         except Empty:
             return
         trial = self._record_of(future)
-        fatal = trial.fault if trial.fault and trial.fault.fatal else None
-        if trial.spent or not fatal:
-            self._write(trial)
+        if trial.fault and trial.fault.fatal:
+            raise EvalkitError(Masker().text(trial.fault.message))
+        if self.before_write:
+            self.before_write(trial)
+        self.writer.add(trial)
+        self._last_written = trial
         del self._running[future]
-        if fatal:
-            raise EvalkitError(Masker().text(fatal.message))
+        self.progress.add(trial)
+        for rule in self.rules:
+            rule.add(trial)
 
     def _record_of(self, future: Future[Trial]) -> Trial:
         try:
@@ -105,24 +95,11 @@ class Schedule:
             spec = self._running[future]
             return Trial(spec.task.id, spec.attempt, Trajectory(), fault=fault_of(error, "sandbox"))
 
-    def _write(self, trial: Trial) -> None:
-        if self._before_write:
-            self._before_write(trial)
-        self._writer.add(trial)
-        self._last_written = trial
-        self._count += 1
-        self._spent += trial.spent
-        for hook in self.after_write:
-            hook(trial)
-
-    def _keep_finished(self) -> None:
+    def _cut_short(self, reason: str) -> None:
         """Store what has finished with a score or a cost, and drop the rest."""
         begun = [future for future in self._running if not future.cancel()]
         for trial in [future.result() for future in begun if future.done() and not future.exception()]:
-            stored = trial is self._last_written or (trial.task, trial.attempt) in self._writer.done
+            stored = trial is self._last_written or (trial.task, trial.attempt) in self.writer.done
             if (trial.verdict or trial.spent) and not stored:
-                self._writer.add(trial)
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.2g}"
+                self.writer.add(trial)
+        self.writer.finish(reason)

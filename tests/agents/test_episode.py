@@ -24,6 +24,15 @@ def test_a_function_can_return_its_answer():
     assert attempt(lambda episode: episode.bash("echo $((6 * 7))")).trajectory.answer == "42"
 
 
+def test_an_answer_is_text_and_never_an_objects_printed_form():
+    from langchain_core.messages import AIMessage
+
+    assert attempt(lambda episode: AIMessage("42")).trajectory.answer == "42"
+    assert attempt(lambda episode: "née".encode()).trajectory.answer == "née"
+    trial = attempt(lambda episode: {"answer": "42"})
+    assert (trial.trajectory.answer, "returned a dict" in trial.fault.message) == (None, True)
+
+
 def test_an_async_agent_and_judge_work_inside_a_running_loop():
     async def agent(episode):
         await asyncio.sleep(0)

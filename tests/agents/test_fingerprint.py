@@ -108,3 +108,41 @@ def test_a_graphs_prompt_and_model_count(model_server):
 
     assert of("openai:a", "one") == of("openai:a", "one")
     assert len({of("openai:a", "one"), of("openai:a", "two"), of("openai:b", "one")}) == 3
+
+
+NOTEBOOK = """
+import pandas as pd
+TABLE, CONFIG, log = pd.DataFrame({"v": ["1"], "n": [2]}), {"answer": "1", "last": "none"}, []
+
+class Bot:
+    def __init__(self, prompt):
+        self.messages = [prompt]
+    def __call__(self, episode):
+        self.messages.append(episode.instruction)
+        CONFIG["last"] = f"attempt {episode.attempt}"
+        log.append(episode.task_id)
+        return self.messages[0] + TABLE.v[0] + CONFIG["answer"]
+
+agent = Bot("Be brief.")
+"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "named"),
+    [
+        ("agent = Bot('Be thorough.')", "messages"),
+        ("TABLE.loc[0, 'v'] = '2'", "TABLE"),
+        ("CONFIG['answer'] = '2'", "CONFIG"),
+    ],
+)
+def test_a_notebook_edit_to_a_table_or_to_what_the_agent_also_changes_is_refused(tmp_path, edit, named):
+    cells = {"__name__": "notebook"}
+    exec(NOTEBOOK, cells)
+    run(question(), cells["agent"], out=tmp_path / "job")
+    run(question("other"), cells["agent"], attempts=5, out=tmp_path / "other")
+    exec("agent = Bot('Be brief.')", cells)
+    assert run(question(), cells["agent"], attempts=2, out=tmp_path / "job").planned == 2
+
+    exec(edit, cells)
+    with pytest.raises(EvalkitError, match=rf"the agent has changed \(agent.{named}\)"):
+        run(question(), cells["agent"], out=tmp_path / "job")

@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -68,6 +69,13 @@ def test_context_overflow_is_the_agents_own_failure(model_server):
     assert (trial.score, trial.fault.kind, trial.fault.origin) == (0, "ContextWindowExceededError", "agent")
 
 
+def test_a_reply_that_is_all_thinking_until_it_is_cut_off_is_out_of_tokens(model_server):
+    choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant", "content": None}}
+    model_server.respond = script(Raw(200, {"id": "1", "model": "m", "choices": [choice]}))
+    trial = attempt("react", model=MODEL)
+    assert (trial.score, trial.fault.kind) == (0, "OutputTokenExceededError")
+
+
 def test_an_outage_is_no_score(model_server):
     model_server.respond = script(Raw(429, {"error": {"message": "slow down"}}))
     trial = attempt("react", model=MODEL)
@@ -99,6 +107,16 @@ class Counter(World):
 
     def state(self):
         return self.total
+
+
+def test_a_tool_that_appears_midway_is_offered(model_server):
+    class Growing(Counter):
+        def user_turn(self, message):
+            self.tools = [*self.tools[:1], replace(self.tools[0], name="add_more")]
+            return super().user_turn(message)
+
+    attempt("react", question(world=Growing, bash=False), model=MODEL)
+    assert [len(request["tools"]) for request in model_server.requests] == [1, 2]
 
 
 def test_python_tools_and_a_second_turn_need_no_sandbox(model_server):

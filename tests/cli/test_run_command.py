@@ -100,6 +100,38 @@ def test_a_model_group_names_each_job_after_its_model(questions, model_server, t
         assert sorted(job.name[-8:] for job in (tmp_path / folder).iterdir()) == ["openai-a", "openai-b"]
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--system-prompt", "mine.py"], "write @mine.py"),
+        (["--system-prompt", "@utf16.txt"], "not UTF-8"),
+        (["--sample-by", "topic"], "goes with --sample"),
+    ],
+)
+def test_an_option_that_would_be_misread_is_refused(questions, tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "utf16.txt").write_text("Be brief.", "utf-16")
+    with pytest.raises(ek.EvalkitError, match=message):
+        commands.build()(["run", questions, "-a", "nop", *options], standalone_mode=False)
+
+
+def test_the_next_command_can_be_pasted(questions, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    arguments = [
+        "run",
+        questions,
+        "-a",
+        "nop",
+        "--system-prompt",
+        "long " * 100,
+        "-o",
+        "my job",
+        "--limit",
+        "1",
+    ]
+    assert "evalkit report 'my job'" in CliRunner().invoke(commands.build(), arguments).output
+
+
 def test_doctor_gives_the_fix_for_a_missing_key(cli):
     printed = cli("doctor").stdout
     assert "export ANTHROPIC_API_KEY" in printed

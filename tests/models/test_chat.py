@@ -35,6 +35,13 @@ def test_every_spelling_of_a_model(given, name):
     assert models.model_name(given) == name
 
 
+@pytest.mark.parametrize(
+    "harbors", ["gemini/gemini-2.5-pro", "openai/org/model", "openrouter/qwen/qwen3:free"]
+)
+def test_harbors_spelling_comes_back(harbors):
+    assert models.harbor_model(models.model_name(harbors)) == models.harbor_model(harbors) == harbors
+
+
 def test_a_reply_has_tokens_and_a_listed_price(model_server):
     reply = models.ask("openai:gpt-4o-mini", "hello")
     assert (reply.text, reply.usage.input_tokens, reply.usage.output_tokens) == ("ok", 100, 10)
@@ -92,6 +99,7 @@ def test_an_outage_that_lasts_is_a_provider_error(model_server):
         (error(404, "The model does not exist", "model_not_found"), "Check the model's name"),
         (error(429, "You exceeded your quota", "insufficient_quota"), "credit"),
         (error(400, "temperature does not support 0", "unsupported_value"), "settings"),
+        (error(400, "library/gemma does not support tools"), "settings"),
     ],
 )
 def test_what_no_retry_can_fix_is_fatal_at_once(model_server, reply, advice):

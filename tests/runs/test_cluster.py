@@ -2,14 +2,16 @@ import os
 import signal
 import threading
 import time
+from itertools import pairwise
 
 import pandas as pd
 import pytest
 
 import evalkit as ek
 from tests.support.cluster import cluster
+from tests.support.trials import question
 
-pytest.importorskip("distributed")
+distributed = pytest.importorskip("distributed")
 COMPARED = ["task", "attempt", "score", "answer", "task_hash", "steps"]
 
 
@@ -55,3 +57,13 @@ def test_workers_need_no_shared_files_and_a_killed_one_loses_nothing(bwrap, tmp_
 
     assert rows(spread) == rows(local)
     assert spread.trials["score"].sum() == 40
+
+
+def test_a_cluster_with_threads_to_spare_keeps_to_the_concurrency(tmp_path):
+    with distributed.Client(
+        n_workers=1, threads_per_worker=4, processes=False, dashboard_address=None
+    ) as client:
+        tasks = [question(f"q{n}") for n in range(4)]
+        job = ek.run(tasks, lambda episode: time.sleep(0.1), concurrency=1, scheduler=client, out=tmp_path)
+    trials = [job.trial(task.id) for task in tasks]
+    assert all(first.finished_at <= second.started_at for first, second in pairwise(trials))

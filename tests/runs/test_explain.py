@@ -5,7 +5,11 @@ from tests.support.trials import question
 
 
 def test_failures_are_explained_grouped_and_marked_as_a_models(model_server, tmp_path):
+    misshapen = [{"cause": "Added", "explanation": "It slipped.", "steps": 2}]
+
     def respond(request):
+        if misshapen and "thirteen" in str(request):
+            return json.dumps(misshapen.pop())
         prompt = request["messages"][-1]["content"]
         if "numbered lines" in prompt:
             return json.dumps({"groups": [{"name": "Arithmetic", "members": [1, 2, 9]}]})

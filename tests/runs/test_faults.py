@@ -5,6 +5,8 @@ import os
 import socket
 import threading
 import time
+import urllib.request
+from importlib import import_module
 
 import pytest
 from langchain.agents import create_agent
@@ -12,6 +14,7 @@ from langchain.agents import create_agent
 import evalkit as ek
 from evalkit import models
 from evalkit.core import World
+from evalkit.runs.trial import cancel
 from tests.support.model_server import Raw, call, script
 from tests.support.trials import attempt, question
 
@@ -183,8 +186,93 @@ def test_crashes_are_counted_and_show_no_key(provider, tmp_path, caplog):
 
     ek.run(TASKS, agent, out=tmp_path)
     assert "Bad key" in caplog.text and "crashed in 4 of the trials" in caplog.text
+    assert "crashed at test_faults.py:" in caplog.text
     assert os.environ["OPENAI_API_KEY"] not in caplog.text
 
 
 def test_time_can_be_unlimited():
     assert attempt(lambda episode: time.sleep(0.05) or "42", limits={"timeout": float("inf")}).score == 1
+
+
+def test_a_stuck_judge_errors_the_trial_and_regrade_recovers_it(tmp_path):
+    stuck, ended = threading.Event(), threading.Event()
+
+    def judge(submission):
+        try:
+            while stuck.is_set():
+                time.sleep(0.001)
+            return True
+        finally:
+            ended.set()
+
+    stuck.set()
+    job = ek.run(TASKS[:1], right, judge=judge, judge_timeout=0.1, out=tmp_path / "stuck")
+    assert (job.scores, list(job.trials["failure"])) == ({}, ["judge"])
+    assert "--judge-timeout" in job.trial("q0").fault.message
+    assert ended.wait(10)
+    assert ek.regrade(job, tmp_path / "still", judge=judge, judge_timeout=0.1).errored == 1
+
+    stuck.clear()
+    assert ek.regrade(job, tmp_path / "again", judge=judge, judge_timeout=float("inf")).scores == {"q0": [1]}
+
+
+def test_an_agent_that_swallows_an_outage_gets_no_score_unless_it_outlasts_it(provider, monkeypatch):
+    monkeypatch.setattr("evalkit.agents.model.TRIES", 1)
+    replies = iter([Raw(503, {}), Raw(503, {}), "42"])
+    provider.respond = lambda request: next(replies)
+    trial = attempt(shrugs, model=MODEL)
+    assert (trial.score, trial.fault.origin) == (None, "provider")
+    assert attempt(lambda episode: shrugs(episode) and shrugs(episode), model=MODEL).score == 1
+
+
+def test_a_request_that_fails_slowly_costs_the_agent_no_time(provider):
+    replies = iter([lambda: time.sleep(0.5) or Raw(504, {}), lambda: "ok"])
+    provider.respond = lambda request: next(replies)()
+    shortfalls = []
+
+    def agent(episode):
+        episode.model.chat()
+        began, had = time.monotonic(), episode.clock.remaining
+        episode.model.ask("?")
+        shortfalls.append(time.monotonic() - began - (had - episode.clock.remaining))
+
+    attempt(agent, model=MODEL)
+    assert shortfalls[0] >= 0.5
+
+
+@pytest.mark.parametrize("library", ["requests", "httpx", "urllib"])
+@pytest.mark.parametrize(
+    ("status", "origin"), [(503, "provider"), (429, "provider"), (None, "provider"), (404, "agent")]
+)
+def test_an_outage_over_plain_http_is_no_score(provider, library, status, origin):
+    def post(url):
+        if library == "urllib":
+            return urllib.request.urlopen(url, b"{}")
+        return import_module(library).post(url, json={}).raise_for_status()
+
+    provider.respond = lambda request: Raw(status, {})
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        trial = attempt(
+            lambda episode: post(provider.url if status else f"http://127.0.0.1:{closed.getsockname()[1]}")
+        )
+    assert (trial.fault.origin, trial.score) == (origin, 0 if origin == "agent" else None)
+
+
+@pytest.mark.parametrize("whose", ["agent", "judge"])
+def test_a_missing_key_in_a_client_of_your_own_stops_the_run(tmp_path, whose):
+    import openai
+
+    with pytest.raises(ek.EvalkitError, match="OPENAI_API_KEY"):
+        ek.run(TASKS, **{"agent": right, whose: lambda _: openai.OpenAI()}, out=tmp_path)
+
+
+def test_a_cancelled_run_starts_no_trial():
+    started = []
+    cancel("a run that is over")
+    assert (attempt(started.append, run_id="a run that is over").score, started) == (None, [])
+
+
+def test_an_agent_that_forgets_to_return_is_told(tmp_path, caplog):
+    ek.run(TASKS, lambda episode: None, out=tmp_path)
+    assert "gave no answer in 4 of the trials" in caplog.text

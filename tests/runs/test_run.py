@@ -1,4 +1,5 @@
 import _thread
+import os
 import threading
 import time
 from dataclasses import replace
@@ -76,10 +77,13 @@ def test_a_folder_names_its_model_and_loading_options_pass_through(model_server,
     assert (job.name.endswith("__react__openai-gpt-4o-mini"), job.planned) == (True, 2)
 
 
-def test_more_attempts_extend_a_job(tmp_path):
+def test_more_attempts_extend_a_job(tmp_path, caplog):
     ek.run(TASKS, right, out=tmp_path)
     job = ek.run(TASKS, right, out=tmp_path, attempts=3)
     assert sorted(job.trials["attempt"]) == [1] * 6 + [2] * 6 + [3] * 6
+    assert [each.levelname for each in caplog.records if "6 of 18 trials are already" in each.message] == [
+        "WARNING"
+    ]
 
 
 def test_concurrency_is_reached_and_not_passed(tmp_path):
@@ -114,6 +118,13 @@ def test_the_spending_cap_holds_and_a_higher_one_resumes(model_server, tmp_path)
 
     job = ek.run(TASKS, max_cost=1, **options)
     assert (len(job.trials), job.stopped, len(model_server.requests)) == (30, None, 30)
+
+
+def test_a_trial_that_broke_for_free_does_not_pass_for_the_price_of_one(model_server, tmp_path):
+    replies = iter([Raw(400, {})])
+    model_server.respond = lambda request: next(replies, "42")
+    job = ek.run(TASKS, model=MODEL, max_cost=1.5 * CALL_COST, out=tmp_path)
+    assert (job.errored, len(job.scores)) == (1, 2)
 
 
 def test_an_interrupt_keeps_what_had_finished(bwrap, tmp_path):
@@ -151,6 +162,13 @@ def test_a_table_of_scores_cannot_be_regraded(tmp_path):
         ek.regrade(pd.DataFrame({"task": ["a"], "score": [1]}), tmp_path)
 
 
+def test_a_secret_among_the_model_settings_is_not_stored(model_server, tmp_path):
+    settings = {"default_headers": {"X-Gateway": "hush-hush"}, "max_tokens": 7}
+    job = ek.run(TASKS[:1], model=MODEL, model_settings=settings, out=tmp_path)
+    assert (job.errored, job.info.settings["max_tokens"]) == (0, 7)
+    assert not [file for file in tmp_path.rglob("*.*") if "hush-hush" in file.read_text()]
+
+
 def test_a_key_that_an_agent_printed_is_not_stored(model_server, bwrap, tmp_path):
     key = "sk-test-0123456789abcdef"
     model_server.respond = script(call("bash", command=f"echo {key}"), key)
@@ -172,7 +190,12 @@ def test_a_key_that_an_agent_printed_is_not_stored(model_server, bwrap, tmp_path
         ({"agent": lambda: "42"}, "its one argument"),
         ({"env": "KEY=value"}, "export KEY, then --env KEY$"),
         ({"allow_hosts": "http://localhost:8000"}, "Leave out the scheme"),
-        ({"atempts": 2}, "atempts"),
+        ({"atempts": 2}, "'atempts'. Did you mean 'attempts'"),
+        ({"judge_timeout": 0}, "judge_timeout must be more than 0"),
+        ({"agent": lambda episode: (yield "42")}, "yields"),
+        ({"agent": "mine.py"}, "mine.py:my_agent"),
+        ({"model": object()}, "provider:name or a LangChain"),
+        ({"model": MODEL, "model_settings": {"http_client": object()}}, "JSON data"),
     ],
 )
 def test_what_cannot_work_is_refused_before_a_job_exists(tmp_path, options, message):
@@ -209,3 +232,33 @@ def test_regrade_leaves_a_providers_failure_errored(model_server, tmp_path):
     model_server.respond = script(Raw(400, {}))
     job = ek.run(TASKS[:1], model=MODEL, out=tmp_path / "old")
     assert ek.regrade(job, tmp_path / "new").errored == 1
+
+
+def test_regrade_says_when_a_moved_source_leaves_it_the_stored_keys(tmp_path, caplog):
+    table = tmp_path / "questions.csv"
+    table.write_text("id,question,answer\na,Six times seven?,41\n")
+    job = ek.run(table, right, out=tmp_path / "old")
+    table.unlink()
+    assert ek.regrade(job, tmp_path / "new").scores == {"a": [0]}
+    assert "stored keys are used" in caplog.text
+
+
+def test_regrade_brings_the_labels_along_once(tmp_path):
+    job = ek.run(TASKS, right, out=tmp_path / "old")
+    job.label("q0", label="lucky", score=0)
+    job.label("q1", note="Fine.", by="model:m")
+    ek.regrade(job, tmp_path / "new").label("q0", label="sound")
+    labels = ek.regrade(job, tmp_path / "new").labels.set_index("task")
+    assert (labels.loc["q0", "label"], labels.loc["q0", "score"], len(labels)) == ("sound", 0, 2)
+    assert (labels.loc["q1", "note"], labels.loc["q1", "by"]) == ("Fine.", "model:m")
+
+
+def test_a_cap_stops_an_agent_whose_cost_it_cannot_see(tmp_path):
+    job = ek.run(TASKS, right, max_cost=1, out=tmp_path / "own")
+    assert (len(job.trials), "cannot hold" in job.stopped) == (3, True)
+    assert ek.run(TASKS, "nop", max_cost=1, out=tmp_path / "nop").stopped is None
+
+
+def test_an_agent_may_change_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert ek.run(TASKS[:1], lambda episode: os.chdir("/") or "42", out="job").scores == {"q0": [1]}

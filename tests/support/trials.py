@@ -4,7 +4,7 @@ from evalkit.agents import Limits, find_agent
 from evalkit.core import Task
 from evalkit.core.task import ANSWER_FILE
 from evalkit.judges import Matcher
-from evalkit.runs import TrialSpec, run_trial
+from evalkit.runs.trial import TrialSpec, run_trial
 
 
 def question(name="q", key="42", **fields):

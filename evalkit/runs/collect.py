@@ -1,16 +1,39 @@
-"""Copy a task's artifacts out of its sandbox, after the agent and before the judge."""
+"""Taking what the agent left out of its sandbox, before the judge sees any of it."""
 
 import logging
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from evalkit.core import Artifact, Sandbox, Task
-from evalkit.tasks.harbor_files import stored_path
+from evalkit.core import Artifact, Sandbox, Task, Trajectory
 
 logger = logging.getLogger("evalkit")
 
 
-def collect_artifacts(task: Task, sandbox: Sandbox) -> dict[str, bytes]:
+def judged_files(task: Task, sandbox: Sandbox) -> dict[str, str]:
+    """The answer file and the files that the task keeps. Too much to hand over raises OSError."""
+    found: dict[str, bytes] = {}
+    if task.answer_file:
+        with suppress(FileNotFoundError):
+            found[task.answer_file] = sandbox.read(task.answer_file)
+    for path in task.keep:
+        found |= sandbox.read_tree(path)
+    return {path: data.decode(errors="replace") for path, data in found.items()}
+
+
+def answer_of(task: Task, trajectory: Trajectory, returned: str | None) -> str | None:
+    """The answer file, else what the agent returned, else its last message where that counts."""
+    if task.answer_file in trajectory.files:
+        return trajectory.files[task.answer_file].strip()
+    if returned is not None:
+        return returned.strip()
+    steps = trajectory.agent_steps
+    if task.reply_counts and steps and not steps[-1].action.tool_calls:
+        return steps[-1].action.text.strip() or None
+    return None
+
+
+def artifacts(task: Task, sandbox: Sandbox) -> dict[str, bytes]:
     """Files by their path under the trial's artifacts/ folder. As in Harbor, a failure only warns."""
     for hook in getattr(task.judge, "collect", ()):
         result = sandbox.exec(hook.command, timeout=hook.timeout, user=hook.user)
@@ -28,6 +51,8 @@ def collect_artifacts(task: Task, sandbox: Sandbox) -> dict[str, bytes]:
 
 
 def _read(artifact: Artifact, sandbox: Sandbox) -> dict[str, bytes]:
+    from evalkit.tasks.harbor_files import stored_path
+
     source = PurePosixPath(artifact.source)
     if not source.is_absolute():
         source = sandbox.exec("pwd").output.strip() / source
