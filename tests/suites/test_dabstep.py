@@ -156,6 +156,20 @@ def test_oracle_and_nop(data, tmp_path):
     assert list(ek.run("dabstep:dev", "nop", out=tmp_path / "nop").trials.score) == [0] * 4
 
 
+def test_intervals_count_the_variants_of_one_question_as_one(shared_data, data, tmp_path):
+    shutil.copy(shared_data / "dabstep/data/tasks/all.jsonl", data / "data/tasks")
+    (data / "keys.json").write_text(json.dumps({number: "1" for number in range(3000)}))
+    tasks = ek.load_tasks("dabstep", answers_file=data / "keys.json")
+    common = [name for name, _ in Counter(task.metadata["template"] for task in tasks).most_common(4)]
+    groups = [[task.id for task in tasks if task.metadata["template"] == name][:5] for name in common]
+    known = {*groups[0], *groups[1]}
+    chosen = tasks.select([name for group in groups for name in group])
+    job = ek.run(chosen, lambda episode: "1" if episode.task_id in known else "2", out=tmp_path / "job")
+    clustered, plain = (ek.summarize(one).iloc[0] for one in (job, job.trials[["task", "score"]]))
+    assert clustered["mean"] == plain["mean"] == 0.5
+    assert clustered.ci_low < plain.ci_low - 0.1
+
+
 def test_a_submission_has_the_tasks_with_no_known_answer(data, tmp_path):
     def count_rows(episode):
         code = "import pandas; print(len(pandas.read_csv('/app/data/payments.csv')))"
