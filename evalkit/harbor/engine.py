@@ -19,7 +19,7 @@ from evalkit.harbor.job_file import WRAPPER, timestamp
 from evalkit.harbor.process import run_harbor
 from evalkit.harbor.registry import dataset_entry, require_harbor
 from evalkit.jobs import Job, load_job
-from evalkit.jobs.trial_folder import harbor_model
+from evalkit.models import harbor_model
 from evalkit.suites import load_tasks
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from evalkit.core import Action, Observation, Step, ToolCall, Trajectory, Usage
 from evalkit.jobs.files import is_number, shallow
 
@@ -157,7 +159,7 @@ def _read_observation(result: Json, subagent: Callable[[Json], Trajectory | None
     return Observation(
         text=text,
         call_id=_text(extra.pop("call_id", result.get("source_call_id"))) or None,
-        exit_code=_whole(code),
+        exit_code=_number(code, int),
         error=extra.pop("is_error", None) is True,
         subagents=[found for reference in references if (found := subagent(reference))],
         extra=extra,
@@ -169,12 +171,17 @@ def _read_usage(metrics: Json) -> Usage | None:
     cost = metrics.get("cost_usd")
     if cost is None and counts == [None] * 3:
         return None
-    inputs, outputs, cached = (_whole(count) or 0 for count in counts)
-    return Usage(inputs, outputs, cached, cost if is_number(cost) else None)
+    inputs, outputs, cached = (_number(count, int) or 0 for count in counts)
+    return Usage(inputs, outputs, cached, _number(cost, float))
 
 
-def _whole(value: Any) -> int | None:
-    return value if type(value) is int and is_number(value) else None
+def _number(value: Any, kind: type) -> Any:
+    """Some writers give 5.0 or "5" for 5."""
+    try:
+        number = None if value is None else msgspec.convert(value, kind, strict=False)
+    except ValueError:
+        return None
+    return number if is_number(number) else None
 
 
 def _text(content: Any) -> str:

@@ -50,7 +50,7 @@ def shallow(data: Any) -> Any:
     def items(holder: Any) -> Iterable[tuple[Any, Any]]:
         return holder.items() if isinstance(holder, dict) else enumerate(holder)
 
-    level = [[data]]
+    level: list[Any] = [[data]]
     for _ in range(MAX_DEPTH):
         level = [value for holder in level for _, value in items(holder) if isinstance(value, (dict, list))]
         if not level:

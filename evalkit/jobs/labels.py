@@ -1,6 +1,7 @@
 """Labels and notes: a log beside a job's results that is only ever added to."""
 
 import codecs
+import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -72,9 +73,12 @@ def read(job: Path) -> list[dict[str, Any]]:
     except OSError as error:
         raise EvalkitError(f"Cannot read the labels in {log_of(job)}: {error}.") from error
     entries = []
-    for line in lines:
-        with suppress(*files.DAMAGE):
+    for number, line in enumerate(lines, 1):
+        try:
             entries.append(msgspec.structs.asdict(msgspec.json.decode(line, type=_Entry)))
+        except files.DAMAGE as error:
+            if "truncated" not in str(error):
+                logging.getLogger("evalkit").warning(f"Left out {log_of(job)}, line {number}: {error}")
     return entries
 
 

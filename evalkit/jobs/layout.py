@@ -74,9 +74,13 @@ def read_tasks(job: Path) -> Iterator[tuple[TaskRecord, int]]:
         while line := lines.readline(files.MAX_FILE_BYTES):
             if len(line) == files.MAX_FILE_BYTES:
                 raise ValueError(f"a line is larger than the limit of {files.MAX_FILE_BYTES // 2**20} MB")
-            if line.strip() and line.endswith(b"\n"):  # a last line may be half written
+            try:
                 data = files.decode(line)
-                yield msgspec.convert(data, TaskRecord), msgspec.convert(data.get("attempts", 0), int)
+            except ValueError:
+                if line.strip() and line.endswith(b"\n"):
+                    raise
+                continue  # a last line that is being added, or that a kill cut short
+            yield msgspec.convert(data, TaskRecord), msgspec.convert(data.get("attempts", 0), int)
 
 
 @contextmanager

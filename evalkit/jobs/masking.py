@@ -25,10 +25,11 @@ _KEY_SHAPES = {
 # one may follow an escaped newline, a colour code or a URL's escape, which all end in a letter or digit.
 _START = r"{0}(?:(?<![A-Za-z0-9]{0})|(?<=\\[nrt]{0})|(?<=[\[\d][mK]{0})|(?<=%\w\w{0}))"
 _KEYS = {start: _START.format(start) + rest for start, rest in _KEY_SHAPES.items()}
+_URL_PASSWORD = re.compile(r"(://[\w.%+-]*:)([^\s/@\"\\${<\[][^\s/@\"\\]{7,255})(?=@)")
 
 
 class Masker:
-    """Masks the values of secret-looking variables, well-known key shapes, and the home directory.
+    """Masks secret-looking variables' values, well-known key shapes, URL passwords and the home directory.
 
     A container's home is /root too, so that one is masked only in text that comes from the `host`.
     """
@@ -43,13 +44,13 @@ class Masker:
         self._json_signs = [encode(sign)[1:-1] for sign in self._signs]
 
     def text(self, text: str) -> str:
-        if text in self.keep or not any(map(text.__contains__, self._signs)):
+        if text in self.keep or not _may_leak(text, self._signs):
             return text
         for value, name in self._secrets.items():
             text = text.replace(value, f"[masked {name}]")
         if shapes := "|".join(shape for start, shape in _KEYS.items() if start in text):
-            # Different keys stay different, so that a regraded answer is right only if it was right before.
-            text = re.sub(shapes, lambda key: f"[masked key {digest(key[0])[:6]}]", text, flags=re.A)
+            text = re.sub(shapes, lambda key: _masked(key[0]), text, flags=re.A)
+        text = _URL_PASSWORD.sub(lambda found: f"{found[1]}[masked password]", text)
         for home in map(re.escape, self._homes):
             text = re.sub(rf"{home}(?<![\w.-]{home})(?![\w-])", "~", text)
         return text
@@ -57,12 +58,21 @@ class Masker:
     def json(self, data: Any) -> str:
         """The data as JSON, with its text masked."""
         encoded = encode(data)
-        if any(map(encoded.__contains__, self._json_signs)):
+        if _may_leak(encoded, self._json_signs):
             return encode(map_text(self.text, shallow(json.loads(encoded))))
         return encoded
 
     def data(self, data: Any) -> Any:
         return json.loads(self.json(data))
+
+
+def _may_leak(text: str, signs: list[str]) -> bool:
+    return any(map(text.__contains__, signs)) or bool(_URL_PASSWORD.search(text))
+
+
+def _masked(key: str) -> str:
+    """Different keys stay different, so that a regraded answer is right only if it was right before."""
+    return f"[masked key {digest(key)[:6]}]"
 
 
 def _is_secret(name: str, value: str) -> bool:

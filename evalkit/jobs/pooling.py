@@ -92,6 +92,9 @@ class Pool(_Derived):
         schemes = [value.rpartition(":")[0] for value in hashes["task_hash"]]
         if changed := hashes.assign(task_hash=schemes).duplicated().sum():
             yield f"The content of {changed} of the tasks differs between the pooled jobs."
+        names = [job.name for job in self._jobs]
+        if any(job.info.settings.get("regraded_from") in names for job in self._jobs):
+            yield "One pooled job is a regrade of another, so the same answers count twice."
         first, *later = self._jobs
         scores = first.scores
         failed = {task for task in scores if min(scores[task]) < 1}

@@ -23,6 +23,7 @@ _WORDS = {
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*")
+_GROUPED_FRACTION = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
 _FOOTER = re.compile(r"((grand )?totals?|average|overall|gesamt|summe):?|```", re.I)
 _COUNTS = ("attempt", "input_tokens", "output_tokens", "steps", "tool_calls")
 
@@ -112,7 +113,9 @@ def _numbers(column: pd.Series, name: str, origin: Any) -> pd.Series:
             return numbers
     texts = [text.strip().lower() if isinstance(text, str) else "" for text in _texts(column).tolist()]
     distinct = dict.fromkeys(texts)
-    decimal_comma = any("," in text and not _GROUPED.fullmatch(text) for text in distinct)
+    decimal_comma = any(
+        text.rfind(",") > text.rfind(".") and not _GROUPED.fullmatch(text) for text in distinct
+    )
     values = {}
     for text in distinct:
         try:
@@ -127,10 +130,12 @@ def _number(text: str, name: str, decimal_comma: bool) -> float:
     if text in _WORDS and (name == "score" or math.isnan(_WORDS[text])):
         return _WORDS[text]
     digits = re.sub(r"\s", " ", text.replace("−", "-")).strip("$% ")
-    if grouped := _GROUPED.fullmatch(digits):
+    if grouped := _GROUPED_FRACTION.fullmatch(digits):
+        digits = digits.replace(grouped[1], "")
+    elif grouped := _GROUPED.fullmatch(digits):
         if name in _COUNTS or grouped[1] in " '":
             digits = digits.replace(grouped[1], "")
-        elif grouped[1] == "," and not decimal_comma:
+        elif grouped[1] != ("," if decimal_comma else "."):
             raise ValueError("can be read in two ways. Write it with a decimal point and no separators")
     if not _NUMBER.fullmatch(digits) or not is_number(number := float(digits.replace(",", "."))):
         raise ValueError("is not a number. Write one such as 1 or 0.5, or leave the cell empty")

@@ -22,6 +22,7 @@ from evalkit.jobs.failures import ran_out_of_memory
 from evalkit.jobs.layout import TRIAL, Manifest
 from evalkit.jobs.masking import Masker
 from evalkit.jobs.results import PHASES
+from evalkit.models import harbor_model
 
 ANSWER_IN_TABLE = 4000  # characters; the trajectory has all of it
 _OUR_NAME = re.compile(r"(.+)__([0-9]{1,15})(?:-try([0-9]{1,15}))?")
@@ -46,11 +47,6 @@ def parse_name(name: str) -> tuple[str, int, int] | None:
     """The task's slug, the attempt and the try."""
     parts = _OUR_NAME.fullmatch(name)
     return (parts[1], int(parts[2]), int(parts[3] or 1)) if parts else None
-
-
-def harbor_model(model: str | None) -> str | None:
-    """Harbor spells `provider:name` with a slash."""
-    return model and re.sub(r"^([\w-]+):", r"\1/", model)
 
 
 def write_trial(

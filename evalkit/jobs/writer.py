@@ -19,7 +19,8 @@ from evalkit.jobs import files
 from evalkit.jobs.layout import LOCK, MANIFEST, TASKS, TRIAL, Manifest, TaskRecord, read_manifest, read_tasks
 from evalkit.jobs.masking import Masker
 from evalkit.jobs.results import read_result
-from evalkit.jobs.trial_folder import folder_name, harbor_model, parse_name, read_record, slug, write_trial
+from evalkit.jobs.trial_folder import folder_name, parse_name, read_record, slug, write_trial
+from evalkit.models import harbor_model
 
 _ELSEWHERE = "Write to another folder, or delete this one to start again."
 _TRIAL_FILES = {"agent", "verifier", "artifacts", TRIAL, "config.json", "result.json.partial"}

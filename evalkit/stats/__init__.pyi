@@ -7,9 +7,7 @@ from .paired import comparison as comparison
 from .paired import parity as parity
 from .planning import plan as plan
 from .ranking import leaderboard as leaderboard
-from .sequential import SequentialTest as SequentialTest
 from .summary import pass_at_k as pass_at_k
 from .summary import summarize as summarize
 from .summary import task_table as task_table
 from .wording import format_ci as format_ci
-from .wording import job_headline as job_headline

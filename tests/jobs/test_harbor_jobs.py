@@ -1,12 +1,13 @@
 import json
 import os
 import pickle
+from dataclasses import replace
 
 import pytest
 
-from evalkit.core import EvalkitError, Trajectory
+from evalkit.core import EvalkitError, Trajectory, Usage
 from evalkit.jobs import from_atif, list_jobs, load_job, to_atif
-from tests.support.made_jobs import command, harbor_trial, trial, write
+from tests.support.made_jobs import INFO, command, harbor_trial, trial, write
 
 
 def said(*messages, **fields):
@@ -174,6 +175,11 @@ def test_what_is_not_a_job_says_what_to_do(tmp_path):
         load_job(tmp_path / "jobs/run").trial("a", 2)
 
 
+def test_token_counts_written_as_text_or_with_a_point():
+    step = {"metrics": {"prompt_tokens": 5.0, "completion_tokens": "2", "cost_usd": "0.5"}}
+    assert from_atif({"steps": [step]}).usage == Usage(5, 2, 0, 0.5)
+
+
 def test_a_long_transcript_round_trips():
     trajectory = Trajectory([command(index, f"echo {index}") for index in range(1, 5001)])
     assert from_atif(json.loads(json.dumps(to_atif(trajectory)))) == trajectory
@@ -192,7 +198,9 @@ def test_a_further_reward_may_have_the_name_of_a_column(tmp_path):
     assert job.trials[job.rewards].to_dict("list") == {"task_answer": [0.5]}
 
 
-def test_pooling_a_rerun_of_the_failures_is_flagged(tmp_path):
+def test_pooling_a_rerun_of_the_failures_or_a_regrade_is_flagged(tmp_path):
     first = write(tmp_path / "all", [trial("a"), trial("b", score=0)])
     again = write(tmp_path / "failed", [trial("b")])
     assert "failed ran only tasks that all failed" in load_job(first, again).info.notes[0]
+    regraded = write(tmp_path / "re", [trial("a")], replace(INFO, settings={"regraded_from": "all"}))
+    assert "count twice" in load_job(first, regraded).info.notes[0]

@@ -28,7 +28,7 @@ def test_labels_change_field_by_field_and_never_a_result(tmp_path):
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_a_label_cut_short_by_a_kill_harms_no_other(tmp_path):
+def test_a_label_cut_short_by_a_kill_harms_no_other(tmp_path, caplog):
     job = write(tmp_path, [trial("a"), trial("b"), trial("c")])
     job.label("a", label="kept")
     log = tmp_path / "evalkit-labels.jsonl"
@@ -39,6 +39,9 @@ def test_a_label_cut_short_by_a_kill_harms_no_other(tmp_path):
         log.write_bytes(whole[:end])
         job.label("c", label="later")
         assert job.labels["label"].tolist() == ["kept", "later"]
+    assert not caplog.text
+    log.write_bytes(whole[:-1] + b",}")  # as a slip in an editor leaves it
+    assert job.labels["label"].tolist() == ["kept"] and "labels.jsonl, line 3" in caplog.text
 
 
 def test_writers_at_once_lose_nothing(tmp_path):

@@ -38,6 +38,7 @@ def test_scores_as_people_save_them(tmp_path, text):
         ("task,score\na,inf\n", "not a number"),
         ("task,score\na,1e200\n", "not a number"),
         ("task;score\na;1,000\n", "two ways"),
+        ("task;score\na;1.250\nb;0,5\n", "two ways"),
         ("task,score\na,1\n,0.5\n", "row 2 .* no task"),
         ("task,attempt,score\na,1,1\na,1,0\n", "more than once"),
         ("task,score\na,1\nb,1\nTotal,2\n", "would count as a task"),
@@ -47,6 +48,11 @@ def test_scores_as_people_save_them(tmp_path, text):
 def test_what_is_unclear_is_refused(tmp_path, text, message):
     with pytest.raises(EvalkitError, match=message):
         from_text(tmp_path, text)
+
+
+@pytest.mark.parametrize("cost", ["1,234.5", "1.234,5", "1 234,5", "$1'234.50"])
+def test_separators_of_thousands_before_a_fraction(tmp_path, cost):
+    assert from_text(tmp_path, f"task;score;cost\na;1;{cost}\n").trials["cost"].tolist() == [1234.5]
 
 
 def test_a_dataframe_with_two_models_and_metadata():

@@ -197,6 +197,14 @@ def test_a_key_is_masked_after_an_escape_and_as_a_name(tmp_path, before, key):
     assert list(job.trial("a").artifacts.values()) == [b"kept"]
 
 
+def test_a_password_in_a_url_is_masked(tmp_path):
+    harmless = "http://localhost:8080/a@b https://me:${PASSWORD}@db"
+    info = replace(INFO, settings={"base_url": "http://me:hunter2-hunter2@proxy/v1"})
+    job = write(tmp_path, [trial(answer=f"redis://:hunter2-hunter2@db {harmless}")], info)
+    assert "hunter2" not in stored_text(tmp_path)
+    assert job.trial("a").trajectory.answer == f"redis://:[masked password]@db {harmless}"
+
+
 def test_a_resume_clears_half_a_trial_and_keeps_a_folder_of_the_users(tmp_path):
     write(tmp_path, [trial()])
     (tmp_path / "b__1/agent").mkdir(parents=True)
@@ -312,6 +320,8 @@ def test_tasks_added_one_by_one_survive_a_cut_line(tmp_path):
         file.write('{"id": "c", "ques')
     assert list(load_job(tmp_path).tasks) == ["a", "b", "d"]
     assert write(tmp_path, [trial("c")]).planned == 4
+    (tmp_path / "evalkit-tasks.jsonl").write_text((tmp_path / "evalkit-tasks.jsonl").read_text().rstrip())
+    assert list(load_job(tmp_path).tasks) == ["a", "b", "d", "c"]
 
 
 def test_the_judge_may_change_until_a_trial_has_a_score(tmp_path):
