@@ -1,16 +1,21 @@
-"""`kill -9` at seeded moments of run, resume, regrade, label and push, each followed by the same command.
+"""`kill -9` while run, resume, regrade, label and push are writing, each followed by the same command.
 
 python -m tests.checks.kills [KILLS [COMMAND ...]]
 
-Each command is `evalkit.cli.main` in a fork of this process, so that the kills land in its work and not in
-its imports. This process adopts orphans, and so sees whatever a killed command leaves running. Linux only.
+Each command is `evalkit.cli.main` in a fork of this process. At a seeded one of its writes, the fork sets a
+kernel timer that kills it a seeded moment later, so the machine's load does not move the kills out of the
+writing. A kill counts only if what it left on the disk or the server shows writing begun and not finished.
+The others are checked as well. This process adopts orphans, and so sees whatever is left running. Linux only.
 """
 
 import ctypes
+import json
+import mmap
 import os
 import random
 import shutil
 import signal
+import struct
 import sys
 import tempfile
 import time
@@ -22,6 +27,7 @@ import evalkit as ek
 from evalkit import cli, langsmith
 from tests.support.langsmith_server import LangSmithServer
 
+LIBC = ctypes.CDLL(None)
 PR_SET_CHILD_SUBREAPER = 36
 TASKS = [f"q{n}" for n in range(10)]
 AGENT = """
@@ -43,8 +49,32 @@ def judge(submission):
 RUN = ("run", "questions.csv", "--agent", "killed_agent:solve", "-n", "3", "--out")
 
 
-def command(arguments, kill_after=None):
-    """Its exit status, which is -9 if it was killed at work, and its seconds."""
+def is_write(event, arguments):
+    """Whether Python's audit event announces a change to the job, or a request to the server."""
+    if event == "open":
+        return bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)) and "/job/" in str(arguments[0])
+    return event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "http.client.send")
+
+
+def kill_self_at(chosen, delay, count):
+    """Count this process's writes, and have the kernel kill it `delay` seconds into the chosen one."""
+    timer = ctypes.c_void_p()
+    sigevent = struct.pack("Pii48x", 0, signal.SIGKILL, 0)
+    assert LIBC.timer_create(time.CLOCK_MONOTONIC, sigevent, ctypes.byref(timer)) == 0
+    itimerspec = struct.pack("4l", 0, 0, 0, 1 + int(delay * 1e9))
+
+    def watch(event, arguments):
+        if is_write(event, arguments):
+            count.value += 1
+            if count.value == chosen:
+                LIBC.timer_settime(timer, 0, itimerspec, None)
+
+    sys.addaudithook(watch)
+
+
+def command(arguments, kill_at=None, delay=0):
+    """Its exit status, which is -9 if it was killed, and how many writes it began."""
+    count = ctypes.c_int.from_buffer(mmap.mmap(-1, 4))  # shared with the fork
     sys.stdout.flush()
     if not (child := os.fork()):
         log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
@@ -52,20 +82,16 @@ def command(arguments, kill_after=None):
         os.dup2(log, 2)
         sys.argv = ["evalkit", *arguments]
         try:
+            kill_self_at(kill_at, delay, count)
             cli.main()
         except SystemExit as ending:
             os._exit(ending.code or 0)
         except BaseException:
             sys.excepthook(*sys.exc_info())
         os._exit(99)
-    began = time.monotonic()
-    if kill_after is not None:
-        time.sleep(kill_after)
-        os.kill(child, signal.SIGKILL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    seconds = time.monotonic() - began
     await_orphans()
-    return status, seconds
+    return status, count.value
 
 
 def await_orphans():
@@ -82,7 +108,7 @@ def await_orphans():
 class Run:
     arguments = (*RUN, "job")
     start_from = None
-    idle_share = 0  # of its time, at the start, in which it only reads
+    longest_write = 300e-6  # seconds
 
     def prepare(self):
         shutil.rmtree("job", ignore_errors=True)
@@ -90,14 +116,22 @@ class Run:
             shutil.copytree(self.start_from, "job")
 
     def after_kill(self):
-        """Notes what the kill left, and says whether that is part of the work."""
+        """Notes what the kill left, and says whether the command was in the middle of its writing."""
         Path("calls").write_text("")
         started = Path("job/evalkit.json").exists()
         self.scored = set(ek.load_job("job").scores) if started else set()
         files = [file for task in self.scored for file in Path("job").glob(f"{task}__*/**/*.*")]
         self.kept = {file: file.read_bytes() for file in files if "-try2" in str(file) or self.is_final(file)}
         assert not (started and ek.load_job("job").running)
-        return started
+        manifest = Path("job/evalkit.json")
+        finished = started and json.loads(manifest.read_text())["finished_at"]
+        return not finished and any(Path("job").glob("*"))
+
+    def is_torn(self):
+        trials = [each for each in Path("job").glob("*") if each.is_dir()]
+        return any(Path("job").rglob("*.partial")) or not all(
+            (each / "result.json").exists() for each in trials
+        )
 
     def is_final(self, file):
         return not Path(f"job/{file.parts[1]}-try2").exists()
@@ -126,22 +160,27 @@ class Regrade(Run):
 
 
 class Label(Run):
-    arguments = ("label", "job", "q1", "new", "--note", "x" * 90_000)
+    """One appending write, so only a line that was cut short shows a kill in the middle of it."""
+
+    arguments = ("label", "job", "q1", "new", "--note", "€" * 90_000)
     start_from = "labelled"
-    idle_share = 0.8
+    longest_write = 500e-6
 
     def after_kill(self):
         assert list(ek.load_job("job").labels["label"]) in (["old"], ["old", "new"])
-        return len(ek.load_job("job").labels) == 2
+        return self.is_torn()
+
+    def is_torn(self):
+        return not Path("job/evalkit-labels.jsonl").read_bytes().endswith(b"}")
 
     def check(self):
         labels = ek.load_job("job").labels
-        assert (list(labels["label"]), len(labels["note"][1])) == (["old", "new"], 90_000)
+        assert (list(labels["label"]), labels["note"][1]) == (["old", "new"], self.arguments[-1])
 
 
 class Push:
     arguments = ("langsmith", "push", "whole")
-    idle_share = 0
+    longest_write = 3e-3
 
     def __init__(self, server):
         self.stores = (server.datasets, server.examples, server.projects, server.runs, server.feedback)
@@ -153,7 +192,10 @@ class Push:
             store.clear()
 
     def after_kill(self):
-        return any(self.stores)
+        return any(self.stores) and [len(store) for store in self.stores] != self.expected
+
+    def is_torn(self):
+        return False  # the server takes a request whole or not at all
 
     def check(self):
         assert [len(store) for store in self.stores] == self.expected
@@ -171,27 +213,25 @@ def make_jobs():
 
 
 def kill_repeatedly(case, kills, draw):
+    case.prepare()
+    writes = command(case.arguments)[1]
     counts = Counter()
-    while counts["killed"] < kills:
-        if not counts["drawn"] % 10:  # the machine's load changes
-            case.prepare()
-            seconds = command(case.arguments)[1]
+    while counts["writing"] < kills:
+        assert counts["drawn"] < 100 * kills, f"The kills keep missing the writing: {counts}"
         counts["drawn"] += 1
         case.prepare()
-        if (
-            command(case.arguments, kill_after=draw.uniform(case.idle_share, 1) * seconds)[0]
-            != -signal.SIGKILL
-        ):
+        status, _ = command(case.arguments, draw.randint(1, writes), draw.uniform(0, case.longest_write))
+        if status != -signal.SIGKILL:
             continue
-        counts["killed"] += 1
-        counts["written"] += case.after_kill()
+        writing = case.after_kill()
+        counts.update(killed=1, writing=writing, torn=writing and case.is_torn())
         assert command(case.arguments)[0] == 0, Path("log").read_text()
         case.check()
-    return counts["written"]
+    return counts
 
 
 def main(kills, only):
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    LIBC.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     warnings.filterwarnings("ignore", ".*use of fork")  # the only other thread is the idle server's
     with tempfile.TemporaryDirectory() as folder, LangSmithServer() as server:
         os.chdir(folder)
@@ -205,8 +245,12 @@ def main(kills, only):
             "push": Push(server),
         }
         for name in only or cases:
-            written = kill_repeatedly(cases[name], kills // len(only or cases), random.Random(0))
-            print(f"{name}: {kills // len(only or cases)} kills, {written} of them with something written")
+            counts = kill_repeatedly(cases[name], kills // len(only or cases), random.Random(0))
+            writing, others = counts["writing"], counts["killed"] - counts["writing"]
+            print(
+                f"{name}: {writing} kills while it was writing, of which {counts['torn']} left half a file "
+                f"or trial; {others} more before or after"
+            )
     print("Nothing was lost or duplicated, and no process was left.")
 
 
