@@ -4,7 +4,7 @@
 
 # The loop: get tasks, run, read the score, find out why, compare, share
 from .suites import load_tasks as load_tasks
-from .runs import run as run
+from .runs.run import run as run
 from .jobs import load_job as load_job
 from .jobs import list_jobs as list_jobs
 from .stats.summary import summarize as summarize
@@ -26,11 +26,11 @@ from .jobs import Job as Job
 from .jobs import FailureCategory as FailureCategory
 
 # More to do with a suite or a job
-from .runs import regrade as regrade
-from .runs import replay as replay
-from .runs import explain as explain
-from .runs import audit as audit
-from .runs import demo_jobs as demo_jobs
+from .runs.regrade import regrade as regrade
+from .runs.replay import replay as replay
+from .runs.explain import explain as explain
+from .runs.audit import audit as audit
+from .runs.demo import demo_jobs as demo_jobs
 from .harbor import export as export
 from .views import watch as watch
 from .views import radar as radar

@@ -19,7 +19,7 @@ def list_entries(as_json: AsJson = False) -> None:
     from evalkit.core.paths import cache_dir
     from evalkit.sandboxes.cache import list_cache
 
-    _show(list_cache(), as_json, f"in the cache, {cache_dir()}")
+    _show(list_cache(), as_json, f"in {cache_dir()} and in engines' images, counting shared layers again")
 
 
 @cache.command()

@@ -1,6 +1,7 @@
 """What an agent did, step by step. `evalkit.jobs` reads and writes it as ATIF."""
 
 import json
+import reprlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -77,6 +78,10 @@ class Trajectory(Displayed):
     files: dict[str, str] = field(default_factory=dict)  # the judged files, by absolute path, at the end
     agent: str = ""
     model: str | None = None
+
+    def __repr__(self) -> str:
+        # A notebook stores this beside the HTML, so it must not hold every step.
+        return f"<Trajectory of {len(self.steps):,} steps, answer {reprlib.repr(self.answer)}>"
 
     @property
     def agent_steps(self) -> list[Step]:

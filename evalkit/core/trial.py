@@ -31,8 +31,8 @@ class Trial(Displayed):
     fault: Fault | None = None
     judge: str | None = None
     sandbox: str | None = None
-    state: Any = None
-    artifacts: dict[str, bytes] = field(default_factory=dict)
+    state: Any = field(default=None, repr=False)
+    artifacts: dict[str, bytes] = field(default_factory=dict, repr=False)
     user_usage: Usage | None = None  # a simulated user's
     started_at: datetime | None = None
     finished_at: datetime | None = None

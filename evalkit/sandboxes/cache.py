@@ -12,7 +12,7 @@ from evalkit.core import SandboxError
 from evalkit.core.paths import cache_dir
 from evalkit.sandboxes.images import forget_images
 from evalkit.sandboxes.programs import ENGINES, OWNER, call, engine_problem
-from evalkit.sandboxes.store import about, locked, remove, store_dir
+from evalkit.sandboxes.store import about, locked, remove, size_of, store_dir
 
 DAY = 86_400
 logger = logging.getLogger("evalkit")
@@ -32,7 +32,7 @@ def list_cache() -> list[Entry]:
     others = [folder for folder in cache_dir().glob("*/") if folder != store_dir() and folder.is_dir()]
     entries = [_entry(folder) for folder in _stored()]
     entries += [
-        Entry(folder.name, str(folder), _size(folder), _idle_days(folder), folder) for folder in others
+        Entry(folder.name, str(folder), size_of(folder), _idle_days(folder), folder) for folder in others
     ]
     return sorted(entries, key=lambda entry: -entry.bytes)
 
@@ -55,7 +55,7 @@ def prune_cache(days: float = 7, downloads: bool = False) -> list[Entry]:
             remove(partial)
     forget_images()
     if downloads and (data := cache_dir() / "data").is_dir():
-        removed.append(Entry("data", str(data), _size(data), _idle_days(data), data))
+        removed.append(Entry("data", str(data), size_of(data), _idle_days(data), data))
         remove(data)
     return removed
 
@@ -66,12 +66,8 @@ def _stored() -> list[Path]:
 
 def _entry(folder: Path) -> Entry:
     facts = about(folder)
-    size = facts.get("size") or _size(folder)  # an engine holds its images elsewhere
+    size = facts.get("size") or size_of(folder)
     return Entry(folder.parent.name, facts["description"], size, _idle_days(folder), folder)
-
-
-def _size(folder: Path) -> int:
-    return sum(Path(parent, name).lstat().st_size for parent, _, names in os.walk(folder) for name in names)
 
 
 def _idle_days(folder: Path) -> float:

@@ -29,7 +29,8 @@ def stored(section: str, key: object, make: Callable[[Path], About]) -> Path:
                 partial = folder.with_suffix(".partial")
                 remove(partial)
                 partial.mkdir()
-                (partial / "about.json").write_text(json.dumps(make(partial)))
+                facts = make(partial)
+                (partial / "about.json").write_text(json.dumps({"size": size_of(partial)} | facts))
                 partial.rename(folder)
     os.utime(folder)  # pruning goes by the last use
     return folder
@@ -37,6 +38,10 @@ def stored(section: str, key: object, make: Callable[[Path], About]) -> Path:
 
 def about(folder: Path) -> About:
     return json.loads((folder / "about.json").read_text())
+
+
+def size_of(folder: Path) -> int:
+    return sum(os.lstat(f"{parent}/{name}").st_size for parent, _, names in os.walk(folder) for name in names)
 
 
 @contextmanager
