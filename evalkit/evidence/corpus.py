@@ -25,7 +25,7 @@ class Record(NamedTuple):
 
     def get(self, field: str) -> str:
         """A field stands on a line of its own or, in people.txt, between bars."""
-        return self.text.replace(" | ", "\n").partition(f"\n{field}: ")[2].partition("\n")[0]
+        return self.text.replace(" | ", "\n").partition(f"\n{field}: ")[2].partition("\n")[0].rstrip()
 
     @property
     def fields(self) -> dict[str, str]:

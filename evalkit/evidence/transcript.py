@@ -7,13 +7,14 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from evalkit.core import Step, Trajectory
+from evalkit.core import Observation, Step, Trajectory
 from evalkit.evidence.queries import NOUNS
 from evalkit.evidence.wording import holds, plain
 
 Hop = dict[str, Any]
 
 PERSON = re.compile(r"pers-\d+")
+_is_id = lru_cache(maxsize=10_000)(PERSON.fullmatch)
 VIEWS = re.compile(r"grep|glob|ls|open|read|view|\w*search", re.IGNORECASE)  # tools that only show things
 # A command with one of these can work on facts without printing them.
 COMPUTES = re.compile(
@@ -143,7 +144,7 @@ class Transcript:
             for inner in (one for subagent in seen.subagents for one in subagent.agent_steps):
                 yield from self._read(inner, index)
 
-    def _call(self, index: int, tool: str, typed: str, results: Iterable[Any]) -> Call:
+    def _call(self, index: int, tool: str, typed: str, results: Iterable[Observation]) -> Call:
         text, output = plain(typed), plain("\n".join(seen.text for seen in results))
         if " " in tool:  # a malformed call, which the error echoes: these are the agent's own words
             output = output.replace(plain(tool), "")
@@ -160,7 +161,15 @@ def _stem(file: str) -> str:
 
 
 def facts_in(text: str, hop: Hop) -> set[int]:
-    return {place for place, fact in enumerate(hop["facts"]) if any(holds(text, name) for name in fact)}
+    """The positions of the hop's facts that stand in the text."""
+    # A group has hundreds of ids, and one pass finds those that are worth a closer look.
+    ids = set(PERSON.findall(text))
+    return {
+        place
+        for place, fact in enumerate(hop["facts"])
+        for name in fact
+        if (name in ids or not _is_id(name)) and holds(text, name)
+    }
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -76,7 +76,7 @@ def test_sources_point_at_real_lines(resolve, files):
 
 
 def test_an_edited_corpus_is_read_again_however_it_was_saved(tmp_path):
-    text = "### pet-1 (owner: pers-1)\nname: Rex\n\n### pet-2 (owner: pers-2)\nname: {}\n"
+    text = "### pet-1 (owner: pers-1)\nname: Rex \nage: 2\n\n### pet-2 (owner: pers-2)\nname: {}\n"
     for name, ending in [("Tom", "\n"), ("Tommy", "\r\n")]:
         (tmp_path / "pets.txt").write_text(text.format(name), encoding="utf-8-sig", newline=ending)
         assert open_corpus(tmp_path).values(None, Query("pets", "name")) == {
