@@ -116,6 +116,10 @@ def _check(assertion: Assertion, trajectory: Trajectory) -> Verdict:
         raise JudgeError(
             f"{describe(assertion)} must be called with its arguments before it goes in the scorer."
         )
+    if isinstance(result, tuple):  # (False, "why") would be true
+        raise JudgeError(
+            f"{describe(assertion)} returned a tuple. To give a reason, return Verdict(passed, reason)."
+        )
     # None fails too: it is what re.search gives for no match.
     advice = " (a function made of asserts must end with `return True`)" if result is None else ""
     return Verdict(float(bool(result)), f"it returned {result!r:.200}{advice}")

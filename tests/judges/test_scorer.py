@@ -95,7 +95,15 @@ def test_any_function_is_an_assertion():
     assert re.search(r"is_short.*it took too long.*sofa", verdict.rationale, re.S)
 
 
-@pytest.mark.parametrize("broken", [lambda trajectory: 1 / 0, lambda trajectory: math.nan, ek.file_absent])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda trajectory: 1 / 0,
+        lambda trajectory: math.nan,
+        lambda trajectory: (False, "why"),
+        ek.file_absent,
+    ],
+)
 def test_a_broken_assertion_is_an_error(broken):
     with pytest.raises(JudgeError):
         holds(broken)

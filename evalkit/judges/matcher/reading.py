@@ -37,6 +37,7 @@ MORE, LESS = _set("more most higher highest"), _set("fewer fewest less least low
 SAME_TRUTH = {"yes": "true", "true": "yes", "no": "false", "false": "no"}
 PERCENT = _set("% percent percentage pct prozent pourcentage porcentaje")
 RATES = _set("rate share margin discount growth increase decrease accuracy proportion yield humidity")
+PERIODS = _set("second minute hour day week month year")
 OPERATOR = re.compile(r"[+×÷^√_]")
 COMPARING = r"more|most|less|least|fewer|first|last|(high|low|old|young|larg|bigg|earli|lat)e(r|st)"
 GIVING_UP = (
@@ -83,6 +84,7 @@ class Reading:
             return False, f"The answer does not {'claim' if own else 'give'} the key."
         inside = {i for span in own for i in range(*span)}
         rivals = [span for span in self._rivals() if not (inside >= {*range(*span)} or self._denied(*span))]
+        rivals = [span for span in rivals if not self._is_said_to_be_key(span[1], inside)]
         best = max(self._rank(*span) for span in standing)
         top = [span for span in standing if self._rank(*span) == best]
         rival_starts = {start for start, _ in rivals}
@@ -125,11 +127,9 @@ class Reading:
         if token.unit in ("%", "‰"):
             is_rate = self.asked & RATES and abs(Fraction(token.text)) > 1  # a rate of 0.5 may be 50%
             return token.unit == "%" and bool(self.asked & PERCENT or is_rate)
-        named = {
-            UNITS[unit]
-            for word, unit in self.asked_pairs
-            if unit in UNITS and (word == "many" or (word == "in" and f"{unit}s" not in ("days", "years")))
-        }
+        # "In days" names a unit, and "in year 2020" does not.
+        words = self.counted | {word for before, word in self.asked_pairs if before == "in"} - PERIODS
+        named = {UNITS[word] for word in words if word in UNITS}
         return token.unit in named if named else not self.noun
 
     def _is_new_word(self, index: int) -> bool:
@@ -170,6 +170,14 @@ class Reading:
             if rival:
                 yield start, end
             start = end
+
+    def _is_said_to_be_key(self, end: int, inside: set[int]) -> bool:
+        """Whether a name is only the subject of "X is KEY." Japanese ends that with a second "is"."""
+        verb = end + self._at(end - 1).possessive
+        last = verb + len(self.key)
+        if self._at(verb).text != "is" or not inside >= {verb + 1, last}:
+            return False
+        return bool(self._at(last + 1).gap or (self._at(last + 1).text == "is" and self._at(last + 2).gap))
 
     def _is_correction(self, index: int) -> bool:
         """Whether the word ends a clause such as "but the category is shipping", in the question's words."""

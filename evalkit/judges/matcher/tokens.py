@@ -41,17 +41,17 @@ _DIGITS = rf"-?(?:{_GROUPED}|0|[1-9]\d{{0,39}}|(?=\.\d))(?:\.\d{{1,40}})?(?:e[+-
 _LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0966-\u109f\u1780-\u17d3])"  # \w lacks the vowels of Hindi or Thai
 # 16GB has a unit. 5G and the 1990s have none.
 _ATTACHED = "|".join(["(?-i:[ghlmVW])", *(unit for unit in UNITS if 1 < len(unit) < 5 and unit.isalpha())])
-TOKEN = re.compile(
-    r"(?:(?P<mixed>(?<![\w.])-?[1-9]\d{0,8} [1-9]/[1-9]\d?\b(?!/))"
+# Left for `re` to compile on first use, which a run whose answers are all exact never makes.
+TOKEN = (
+    r"(?i)(?:(?P<mixed>(?<![\w.])-?[1-9]\d{0,8} [1-9]/[1-9]\d?\b(?!/))"
     rf"|(?P<number>(?<![\w.]){_DIGITS})(?:st|nd|rd|th)?(?:(?![\w+]|[-/:.]\d)|(?=(?:{_ATTACHED})\b))"
     rf"|(?P<spelled>(?!(?<=the )one\b|(?<=no )one\b|one of\b){_SPELLED})"
     r"|(?P<code>(?:(?<!\w)-(?=\d))?(?=[\w.-]{0,40}[\d@])\w+(?:(?:[-.@]|(?<=\d)[/:](?=\d))\w+)*\+?)"
     rf"|(?P<word>{_LETTER}+(?:[+#]{{1,2}}(?!\w)|-(?![\w-]))?|[$€£¥₹%‰=<>])"
-    r")(?:(?<=\w)'s\b)?",
-    re.IGNORECASE,
+    r")(?:(?<=\w)'s\b)?"
 )
 # Scripts with no capitals, in which any word may be a name: Han, katakana and Hangul.
-UNCASED_NAME = re.compile(r"[\u30a1-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")
+UNCASED_NAME = r"[\u30a1-\u30ff\u3400-\u9fff\uac00-\ud7a3]+"
 
 
 @dataclass
@@ -74,7 +74,7 @@ def tokenize(text: str, as_typed: bool = False) -> list[Token]:
     """With `as_typed`, numbers are codes, so that 3.10 is not 3.1."""
     tokens: list[Token] = []
     end, sentence, bracketed, reasoning = 0, 0, False, False
-    for found in TOKEN.finditer(text):
+    for found in re.finditer(TOKEN, text):
         gap, end = text[end : found.start()].replace(" ", ""), found.end()
         if gap and gap[0] != ":" and re.search(r"[.!?\n]", gap):
             sentence += 1
@@ -82,7 +82,7 @@ def tokenize(text: str, as_typed: bool = False) -> list[Token]:
             bracketed = gap.rfind("(") > gap.rfind(")")
         word, kind = _read(found, as_typed)
         reasoning = word == "because" or (gap, word) == (",", "which") or (reasoning and not gap)
-        capital = found[0][0].isupper() or bool(UNCASED_NAME.fullmatch(word))
+        capital = found[0][0].isupper() or bool(not word.isascii() and re.fullmatch(UNCASED_NAME, word))
         token = Token(word, kind, gap, capital, sentence, bracketed or reasoning)
         token.possessive = "'" in found[0]
         _append(tokens, token)

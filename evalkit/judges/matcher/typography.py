@@ -85,7 +85,7 @@ PARTICLES = {
     r"|(?<=\w)(?:입니다|이다|이에요|예요|[은는이가을를])\b",
     "'s ": r"[的の]|(?<=\w)의\b",
 }
-ASIAN = re.compile(r"[\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")
+ASIAN = r"[\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3]+"
 
 
 def plain(text: str) -> str:
@@ -97,15 +97,15 @@ def plain(text: str) -> str:
 
 def prose(text: str, key: str) -> str:
     """The rest, once code has been taken out of `plain` text. No particle is looked for inside the key."""
-    return _rewrite(_spaced(text, key) if ASIAN.search(text) else text, PROSE)
+    return _rewrite(_spaced(text, key) if re.search(ASIAN, text) else text, PROSE)
 
 
 def _spaced(text: str, key: str) -> str:
     english = dict(enumerate(PARTICLES, 1))
-    whole = sorted(ASIAN.findall(key), key=len, reverse=True)
+    whole = sorted(re.findall(ASIAN, key), key=len, reverse=True)
     pattern = "|".join([*whole, *(f"({particle})" for particle in PARTICLES.values())])
     text = re.sub(pattern, lambda found: english.get(found.lastindex or 0, found[0]), text)
-    return re.sub(rf"(?<=\d)[千万亿億]|{ASIAN.pattern}", r" \g<0> ", text).replace(" 's ", "'s ")
+    return re.sub(rf"(?<=\d)[千万亿億]|{ASIAN}", r" \g<0> ", text).replace(" 's ", "'s ")
 
 
 def _rewrite(text: str, rules: dict[str, str]) -> str:
