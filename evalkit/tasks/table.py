@@ -41,9 +41,7 @@ def load_table(source: Any, files: str | Path | None, parse_hops: Callable[..., 
             if name in tasks:
                 raise EvalkitError(f"the id {name!r} is on an earlier row too. Give each row its own.")
             question, key, hops = _take(row, "question"), _take(row, "answer"), row.pop("hops", None)
-            # Task() spends most of a large table's time on defaults, which the class holds anyway.
-            tasks[name] = task = object.__new__(Task)
-            vars(task).update(
+            tasks[name] = Task(
                 id=name,
                 instruction=question + guidance,
                 question=question,

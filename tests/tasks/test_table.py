@@ -1,6 +1,3 @@
-import pickle
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 
@@ -74,13 +71,6 @@ def test_a_bad_query_is_refused_with_its_line(table, tmp_path):
 def test_a_list_as_the_key(table):
     source = table('{"question": "Which?", "answer": ["fig", 1.50]}\n', "questions.jsonl")
     assert ek.load_tasks(source)[0].answer == "fig, 1.50"
-
-
-def test_a_task_is_what_its_constructor_would_make(table):
-    [task] = ek.load_tasks(table("question,answer,topic\nA?,1,x\n"))
-    made = ek.Task("q1", task.instruction, "A?", "1", {"topic": "x"}, answer_file="/app/answer.txt")
-    assert (task, task.hash) == (made, made.hash)
-    assert pickle.loads(pickle.dumps(task)) == replace(task) == made
 
 
 def test_lists_in_a_parquet_file(tmp_path):
