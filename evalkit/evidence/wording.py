@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}\b)")  # the comma comes first, which makes the search fast
+_DASH = re.compile("[‐-―−]")
 _DECIMAL = re.compile(r"-?\d+\.\d+")
 _RUNS_IN = re.compile(r"(?<=[^\W_])|(?<=\w-)(?=\d)|(?<=\d\.)(?=\d)")
 _RUNS_ON = re.compile(r"[^\W_]|(?<=\d)[-.]\d")
@@ -14,9 +15,13 @@ _POINT_ZERO = re.compile(r"\.0+(?!\w)")
 
 def plain(text: str) -> str:
     """Lower case, with one kind of dash and space, and no thousands separators."""
-    if not text.isascii():
-        text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", text))
+    if not text.isascii():  # folding is slow, and most lines need none
+        text = "\n".join([line if line.isascii() else _folded(line) for line in text.split("\n")])
     return _THOUSANDS.sub("", text.lower())
+
+
+def _folded(line: str) -> str:
+    return _DASH.sub("-", unicodedata.normalize("NFKC", line))
 
 
 def mentions(text: str, fact: str) -> bool:
