@@ -1,6 +1,6 @@
 """What the numbers say, in sentences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
@@ -79,27 +79,3 @@ def _errors(trials: pd.DataFrame) -> str:
     if len(counts) == 1:
         return words(counts.index[0])
     return ", ".join(f"{words(cause)}: {count:,}" for cause, count in counts.items())
-
-
-def leaderboard_findings(rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    """`rows` are those of `leaderboard`, best first."""
-    scored = [row for row in rows if present(row["mean"])]
-    if not scored:
-        return ["No job has a score."]
-    top = [row["job"] for row in rows if present(row["rank"]) and row["rank"] == 1]
-    first = max((row for row in scored if present(row["rank"]) or not top), key=lambda row: row["mean"])
-    best = f"{first['job']} has the highest score, {format_score(first['mean'], first['bounded'])}"
-    if first["errored"]:
-        trials = counted(first["scored"] + first["errored"], "trial")
-        best += f", which leaves out the {first['errored']:,} of its {trials} that errored"
-    best += "."
-    if len(rows) == 1 or not top:
-        return [best]
-    if len(top) == len(rows):
-        return [
-            f"All {len(rows)} tie: the data cannot tell any of them from another.",
-            f"{best} Its lead may be chance.",
-        ]
-    if len(top) == 1:
-        return [best, f"Only {top[0]} is unbeaten, and it is clearly ahead of {listed(rows[0]['beats'])}."]
-    return [best, f"{listed(top)} tie for first place: no job is clearly ahead of any of them."]

@@ -1,6 +1,5 @@
 """The views of two or more jobs: a comparison, and a leaderboard."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from evalkit.stats.paired import Comparison
-from evalkit.stats.ranking import leaderboard
+from evalkit.stats.ranking import RANKS, leaderboard, ranking_findings, ranking_notes
 from evalkit.stats.scores import task_means
-from evalkit.stats.wording import counted, listed
+from evalkit.stats.wording import counted
 from evalkit.views import figures, text
 from evalkit.views.categories import FEWEST_AXES, axes_of, category_scores, radar_view
 from evalkit.views.causes import MOST_READ
-from evalkit.views.findings import leaderboard_findings
 from evalkit.views.job import MOST_TILES, tile_width
 from evalkit.views.render import Figure, View, render
 from evalkit.views.tables import by_task, groupable, load_jobs
@@ -87,16 +85,8 @@ def category_radar(*jobs: Any) -> View:
 def ranking(*jobs: Any) -> View:
     """A leaderboard, with ties wherever the data cannot tell jobs apart, and what each score cost."""
     rows = leaderboard(load_jobs(*jobs)).to_dict("records")
-    concerned = defaultdict(list)
-    for row in rows:
-        for note in row["notes"]:
-            concerned[note].append(row["job"])
-    warnings = [
-        note if len(names) == len(rows) else f"{listed(names, 3)}: {note}"
-        for note, names in concerned.items()
-        if not note.startswith("Scripted")
-    ]
-    return View.of(render("compare", "leaderboard", rows, leaderboard_findings(rows), warnings), _value(rows))
+    table = render("compare", "leaderboard", rows, ranking_findings(rows), ranking_notes(rows), RANKS)
+    return View.of(table, _value(rows))
 
 
 def tasks_by_job(*jobs: Any) -> View:
@@ -167,13 +157,15 @@ def _tools_figure(comparison: Comparison, tools: pd.DataFrame) -> Figure:
             "marker": figures.series_marker(position, 11),
             "x": tools[side].round(3).tolist(),
             "y": list(range(len(tools))),
-            "cliponaxis": False,
             "hovertemplate": "%{x} calls a trial<extra></extra>",
         }
         for position, (side, job) in enumerate({"a": comparison.a, "b": comparison.b}.items())
     ]
     covered = counted(int(tools["tasks"].iloc[0]), "task")
-    x = figures.titled(f"Calls per trial, on the {covered} with both transcripts", rangemode="tozero")
+    most = float(tools[["a", "b"]].max(axis=None))
+    x = figures.titled(
+        f"Calls per trial, on the {covered} with both transcripts", range=[-most / 40, most * 1.05]
+    )
     return figures.figure(traces, x, figures.named_rows(tools["tool"].tolist()), height=100 + 24 * len(tools))
 
 
@@ -181,16 +173,27 @@ def _value(rows: Sequence[dict[str, Any]]) -> View | None:
     priced = [row for row in rows if text.present(row["cost"]) and text.present(row["mean"])]
     if len(priced) < 2:
         return None
+    points = [(row["job"], row["cost"] / (row["scored"] + row["errored"]), row["mean"]) for row in priced]
+    names, costs, scores = map(list, zip(*points, strict=True))
+    # Among many, only the jobs that no cheaper one matches have room for their names.
+    named = [
+        name
+        for name, cost, score in points
+        if len(points) <= 6 or not any(other[1] < cost and other[2] >= score for other in points)
+    ]
     trace = {
-        "mode": "markers+text" if len(priced) <= 6 else "markers",
+        "mode": "markers+text",
         "marker": figures.series_marker(0, 10),
-        "x": [row["cost"] / (row["scored"] + row["errored"]) for row in priced],
-        "y": [row["mean"] for row in priced],
-        "text": [figures.label(row["job"]) for row in priced],
+        "x": costs,
+        "y": scores,
+        "text": [figures.label(name) if name in named else "" for name in names],
         "textposition": "top center",
         "cliponaxis": False,
-        "hovertemplate": "%{text}<extra></extra>",
+        "hovertext": [figures.label(name) for name in names],
+        "hoverinfo": "text",
     }
     x = figures.titled("Dollars per trial", rangemode="tozero")
     y = figures.titled("Score", rangemode="tozero", tickformat=".0%" if priced[0]["bounded"] else "")
-    return View.of(render("job", "section", "Cost against score"), figures.figure([trace], x, y))
+    return View.of(
+        render("job", "section", "Cost against score", "One mark a job."), figures.figure([trace], x, y)
+    )

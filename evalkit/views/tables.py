@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from evalkit.core import EvalkitError
-from evalkit.jobs import Job, list_jobs, load_job
+from evalkit.jobs import Job, load_job
+from evalkit.jobs.loading import jobs_in
 
 MOST_GROUPS = 30  # values of a metadata column that is still worth breaking a score down by
 
@@ -28,14 +29,9 @@ def whole_jobs(source: Any) -> list[Job]:
     """A job, a folder of jobs, or a list of either."""
     if isinstance(source, list | tuple):
         return [job for item in source for job in whole_jobs(item)]
-    try:
-        return [load_job(source)]
-    except EvalkitError:
-        is_folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
-        inside = list_jobs(source)["path"].unique() if is_folder else ()
-        if not len(inside):
-            raise
-    return [load_job(path) for path in inside]
+    if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+        return [load_job(path) for path in jobs_in(Path(source).expanduser()) or [source]]
+    return [load_job(source)]
 
 
 def by_task(trials: pd.DataFrame, column: str) -> dict[str, list[Any]]:

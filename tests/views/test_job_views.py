@@ -38,7 +38,7 @@ def test_crashes_come_first_and_errors_are_named_by_their_cause(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "shown"),
-    [("/srv/my work/q.csv?files=/srv/docs", "q.csv?files=docs"), ("org/set@2", "org/set@2")],
+    [("/srv/my work/q.csv?files=~/docs", "q.csv?files=docs"), ("org/set@2", "org/set@2")],
 )
 def test_the_header_names_the_tasks_without_their_folders(tmp_path, source, shown):
     assert f"tasks {shown} " in text_of(write_job(tmp_path / "job", [trial("a", 1, 1)], source=source))
