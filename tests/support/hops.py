@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from evalkit.agents.scripted import hasty
 from evalkit.evidence import diagnose
 from evalkit.judges import choose_judges
-from evalkit.runs import TrialSpec, run_trial
+from evalkit.runs.trial import TrialSpec, run_trial
 
 
 def play(tasks, agent, attempts=1, keep=lambda task, attempt: True):
