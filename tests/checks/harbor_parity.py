@@ -17,7 +17,7 @@ from tests.support.harbor_tasks import CASES, HARBOR_ENV, HARBOR_RUN, outcomes, 
 # Harbor spends seconds of the agent's time on uploading the solution, and one task allows a single second.
 MULTIPLIERS = {1: [name for name in CASES if name != "agent-timeout"], 50: ["agent-timeout"]}
 NEVER_STARTED = ("EnvironmentStartTimeoutError", "RuntimeError", "CancelledError")
-ROUNDS = 4  # of running the trials that never started
+ROUNDS = 4  # on a busy machine, Harbor may give up on Podman before a trial or a whole job starts
 
 
 def harbor(tasks, agent, jobs):
@@ -25,12 +25,11 @@ def harbor(tasks, agent, jobs):
         if left := [name for name in names if name not in finished(jobs / f"x{multiplier}" / agent)]:
             options = ["-p", tasks, "-a", agent, "-e", "podman", "-o", jobs / f"x{multiplier}" / agent]
             options += [f"--timeout-multiplier={multiplier}", *(f"--include-task-name={one}" for one in left)]
-            subprocess.run([*HARBOR_RUN, *options], env=os.environ | HARBOR_ENV, check=True)
+            subprocess.run([*HARBOR_RUN, *options], env=os.environ | HARBOR_ENV)
     return {name: finished(jobs / f"x{m}" / agent).get(name) for m in MULTIPLIERS for name in MULTIPLIERS[m]}
 
 
 def finished(jobs):
-    """Harbor gives a container five seconds to answer, so on a busy machine some trials never start."""
     trials = [trial for job in sorted(jobs.glob("*")) for trial in outcomes(job).items()]
     return {name: outcome for name, outcome in trials if outcome[1] not in NEVER_STARTED}
 
