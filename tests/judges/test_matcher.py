@@ -102,6 +102,8 @@ RIGHT = {
     ("(1,120.50)", ""): ["-1120.5"],
     ("3/14/24", ""): ["2024-03-14"],
     ("14-Mar-24", ""): ["2024-03-14"],
+    ("$5", ""): ["$5/month", "5 per month"],
+    ("5", "How many lines?"): ["5 /app/files/a.txt"],
     ("O-", ""): ["O negative"],
     ("1", "What is the exit code?"): ["Error: command exited with code 1"],
 }

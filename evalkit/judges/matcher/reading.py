@@ -31,7 +31,7 @@ PRONOUNS = _set("i it he she they we you this that there")
 GLUE = (DENIALS | CHOICES | DOUBTS | PREPOSITIONS | CONCLUSIONS | VERBS | PRONOUNS) | _set(
     "a an the and but to as his her their its my here who which yes answer final result name named called "
     "total about approximately exactly probably only just actually however both while whereas because "
-    "since based according after mr mrs ms dr id option choice inc ltd llc corp gmbh"
+    "since based according after mr mrs ms dr id per each option choice inc ltd llc corp gmbh"
 )
 MORE, LESS = _set("more most higher highest"), _set("fewer fewest less least lower lowest")
 SAME_TRUTH = {"yes": "true", "true": "yes", "no": "false", "false": "no"}

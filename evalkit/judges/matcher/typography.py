@@ -54,6 +54,7 @@ PROSE = {
     r"(?i)\b(?:add|sum|come|total)\w{0,4} up to\b": "is",
     r"(?i)\bup to\b|\b(?:plus|moins|mas|menos|mais) de\b|\b(?:mehr|weniger) als\b|<=|>=|±": " < ",
     r"&": " and ",
+    r"(?<=\d) ?/(?=[a-z]{3})": " per ",  # $5/month, and wc's "5 /app/a.txt", offer no choice
     r"^\(([$€£]?)(\d{1,3}(?:,\d{3})+(?:\.\d\d)?|\d+\.\d\d)\)$": r"\1-\2",  # as accountants write a loss
     r"\b(AB|[ABO])[ -](?i:negative)\b": r"\1-",
     r"\b(AB|[ABO])[ -](?i:positive)\b": r"\1+",
