@@ -79,6 +79,10 @@ def _load(source: Any, options: dict[str, Any]) -> TaskSet:
         from evalkit.harbor import load_folder
 
         return _call(load_folder, path, options, "A Harbor folder")
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise EvalkitError(
+            f"{source} is no table of questions. A job file goes after -c: evalkit run -c {source}"
+        )
     if path.exists():
         return _call(_load_table, path, options, "A question table")
     if name == "harbor":

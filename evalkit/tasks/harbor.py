@@ -107,8 +107,8 @@ def check_script(path: Path) -> Path:
         raise EvalkitError(f"{name} is missing")
     with path.open("rb") as file:
         first = file.readline(1000)
-    if first.startswith(b"#!") and first.endswith(b"\r\n"):
-        raise EvalkitError(f"{name} has Windows line endings, so Linux cannot run it: save it with LF")
+    if first.endswith(b"\r\n"):
+        raise EvalkitError(f"{name} has Windows line endings, which Linux misreads: save it with LF")
     return path
 
 

@@ -25,10 +25,14 @@ _HOST = re.compile(r"(\*\.)?[a-z0-9-]+(\.[a-z0-9-]+)*")
 
 
 class NetworkTable(Struct):
-    network_mode: Literal["public", "no-network", "allowlist"] | None = None
+    network_mode: Any = None  # checked below, since msgspec's message would not list the modes
     allowed_hosts: list[str] = []
 
     def __post_init__(self) -> None:
+        if self.network_mode not in (None, "public", "no-network", "allowlist"):
+            raise ValueError(
+                f'network_mode is "public", "no-network" or "allowlist", not {self.network_mode!r}'
+            )
         if self.allowed_hosts and self.network_mode != "allowlist":
             raise ValueError('allowed_hosts needs network_mode = "allowlist"')
         self.allowed_hosts = [plain_host(host) for host in self.allowed_hosts]

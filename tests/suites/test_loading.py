@@ -53,6 +53,7 @@ def test_the_listing_describes_each_suite_and_survives_a_broken_one(plugin):
     [
         ("contextbnech", {}, "Did you mean 'contextbench'"),
         ("missing.csv", {}, "no file, folder or suite"),
+        ("job.yaml", {}, "goes after -c"),
         ("contextbench:31", {}, "Choose from contextbench, contextbench:30"),
         ("nexus", {"answers_file": "a.json"}, "no option 'answers_file'"),
         ("nexus", {"files": "."}, "no option 'files'"),

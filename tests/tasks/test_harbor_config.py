@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evalkit.core import EvalkitError
 from evalkit.tasks import harbor_config
-from evalkit.tasks.harbor import read_task
+from evalkit.tasks.harbor import check_script, read_task
 from evalkit.tasks.harbor_config import read_config
 from tests.support.harbor_tasks import write_task
 
@@ -67,3 +67,15 @@ def test_any_value_under_any_key(folder, key, value):
 @example(SOUND.index("90"), 0, b"9" * 5000)
 def test_a_damaged_file(folder, start, length, damage):
     loads_or_is_named(folder, SOUND[:start].encode() + damage + SOUND[start + length :].encode())
+
+
+def test_a_wrong_network_mode_lists_the_right_ones(folder):
+    (folder / "task.toml").write_text('[agent]\nnetwork_mode = "none"')
+    with pytest.raises(EvalkitError, match=r"no-network.* not 'none'"):
+        read_config(folder / "task.toml")
+
+
+def test_windows_line_endings_are_refused_without_a_shebang_too(tmp_path):
+    (tmp_path / "test.sh").write_bytes(b"echo 1 > /logs/verifier/reward.txt\r\n")
+    with pytest.raises(EvalkitError, match="Windows line endings"):
+        check_script(tmp_path / "test.sh")
