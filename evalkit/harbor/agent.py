@@ -14,15 +14,15 @@ import msgspec
 from harbor.agents.base import BaseAgent
 from harbor.agents.capabilities import AgentCapabilities
 
-from evalkit import __version__, models
-from evalkit.agents import Episode, Limits, ModelSpec, agent_name, find_agent
+from evalkit import __version__
+from evalkit.agents import Episode, Limits, ModelSpec, agent_name, answer_text, find_agent
 from evalkit.agents.clock import Clock
-from evalkit.agents.limits import AgentStopped
-from evalkit.core import EvalkitError, ExecResult, SandboxError, Task, Trajectory, TrialError, World
+from evalkit.core import EvalkitError, ExecResult, SandboxError, Task, Trajectory, World
 from evalkit.core.calling import call
 from evalkit.core.task import ANSWER_FILE
 from evalkit.harbor.job_config import AgentOptions
 from evalkit.jobs import Masker, to_atif
+from evalkit.runs.faults import agents_fault
 from evalkit.tasks.harbor_config import MAX_SECONDS
 
 OUTPUT_LIMIT = 2**20  # bytes of one command's output; the middle is cut from more
@@ -85,15 +85,14 @@ class EvalkitAgent(BaseAgent):
 
     def _play(self, episode: Episode) -> None:
         try:
-            returned = call(self.agent, episode)
-            if returned is not None:
-                _submit(episode, str(getattr(returned, "output", returned)))
-        except (AgentStopped, Exception) as error:
-            cause = models.provider_error(error) or error  # the agent may have a client of its own
-            if not isinstance(cause, AgentStopped | TrialError):
-                raise
-            if cause.kind:  # by the exception's name, Harbor decides what is retried and which rewards count
-                raise type(cause.kind, (RuntimeError,), {})(str(cause)) from error
+            if (answer := answer_text(call(self.agent, episode))) is not None:
+                _submit(episode, answer)
+            if outage := episode.model.failure():  # which the agent caught and hid
+                raise outage
+        except BaseException as error:
+            # By the exception's name, Harbor decides what is retried and which rewards count.
+            if fault := agents_fault(episode.model.failure() or error):
+                raise type(fault.kind, (RuntimeError,), {})(fault.message) from error
 
     def _record(self, episode: Episode, context: Any) -> None:
         trajectory = Trajectory(list(episode.steps), agent=agent_name(self.agent), model=self.model_name)

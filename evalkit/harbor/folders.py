@@ -1,6 +1,7 @@
 """Load a Harbor task folder, or a folder of them, each with its judge."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,11 +13,13 @@ from evalkit.judges.script import Hook, ScriptJudge
 from evalkit.tasks import TaskSet
 from evalkit.tasks.harbor import COMPOSE_FILE, check_script, environment_of, read_task, user_name
 from evalkit.tasks.harbor_config import TaskConfig, read_config
+from evalkit.tasks.harbor_files import is_executable
 
 logger = logging.getLogger("evalkit")
 
 TASK_PARTS = ("task.toml", "instruction.md", "environment", "solution", "tests/test.sh")
 FAULTS_SHOWN = 20
+COMMAND_START = r"(?:^|[;&|(]|\b(?:if|then|exec) )[ \t]*"  # in a shell script
 
 
 def load_folder(path: str | Path) -> TaskSet:
@@ -51,6 +54,7 @@ def load_folders(folders: Iterable[Path], source: str) -> TaskSet:
             task = with_case(read_task(folder, config), folder)
             tasks.append(task if task.judge else _with_script(task, folder, config))
             unknown.update(config.unknown_keys)
+            _warn_of_helpers_that_cannot_run(folder)
         except (EvalkitError, OSError) as error:
             faults.append(f"\n  {folder.name}: {error}")
     if faults:
@@ -66,6 +70,15 @@ def load_folders(folders: Iterable[Path], source: str) -> TaskSet:
 
 def _resembles_task(folder: Path) -> bool:
     return any((folder / part).exists() for part in TASK_PARTS)
+
+
+def _warn_of_helpers_that_cannot_run(folder: Path) -> None:
+    """Windows and zip files drop the x bit. Only the two main scripts get it back, here as in Harbor."""
+    for main in (folder / "tests" / "test.sh", folder / "solution" / "solve.sh"):
+        script = main.read_text(errors="replace") if main.is_file() else ""
+        for name in re.findall(rf"{COMMAND_START}/{main.parent.name}/([\w./-]+)", script, re.MULTILINE):
+            if (helper := main.parent / name).is_file() and not is_executable(helper):
+                logger.warning(f"{main.name} runs {helper}, which will be denied permission: chmod +x it.")
 
 
 def _with_script(task: Task, folder: Path, config: TaskConfig) -> Task:

@@ -1,5 +1,6 @@
 """A Harbor job file, in its old and new spellings. The fields here are the keys that evalkit honours."""
 
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -155,6 +156,9 @@ def read_job_config(path: str | Path) -> tuple[JobConfig, list[str]]:
     except msgspec.ValidationError as error:
         raise EvalkitError(f"{path}: {str(error).replace('`$.', '`')}") from None
     others = unknown_keys(data, config)
+    for name in others.keys() & data.keys():  # Harbor, too, would pass over a misspelt key
+        if meant := get_close_matches(name, JobConfig.__struct_fields__, 1, cutoff=0.9):
+            raise EvalkitError(f"{path}: there is no key `{name}`. Did you mean `{meant[0]}`?")
     return config, [name for name, value in others.items() if _asks_for_something(name, value)]
 
 

@@ -33,9 +33,10 @@ def read_job_file(path: str | Path, tasks: TaskSet | None = None) -> list[dict[s
     """Keyword arguments for `ek.run`, one set per agent. `tasks` replaces the file's own."""
     config, ignored = read_job_config(path)
     taskset = tasks or _load_tasks(config, path)
-    notes = [f"{Path(path).name}: only --engine harbor honours {', '.join(ignored)}."] if ignored else []
+    note = f"{Path(path).name}: evalkit ignores {', '.join(ignored)}. Harbor's own keys need --engine harbor."
+    notes = [note] if ignored else []
     if notes and _quiet(config):  # otherwise the run announces its notes
-        logger.warning(notes[0])
+        logger.warning(note)
 
     variables, unset = _set_only(config.environment.variables())
     if unset:

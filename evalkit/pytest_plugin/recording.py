@@ -7,15 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from evalkit import models
-from evalkit.agents.episode import now
+from evalkit.agents.clock import now
 from evalkit.core import EvalkitError, JudgeError, RunInfo, Task, Trajectory, Trial, TrialError, Verdict
 from evalkit.core.trajectory import Usage
 from evalkit.jobs import JobWriter, TaskRecord
 from evalkit.judges import TrajectoryScorer
 from evalkit.pytest_plugin import summary
 from evalkit.pytest_plugin.state import Options, RunningTest
+from evalkit.runs.faults import fault_of
 from evalkit.runs.run import new_job_path
-from evalkit.runs.trial import fault_of
 
 SUMMARY = "evals_summary.json"
 

@@ -7,7 +7,7 @@ from statistics import fmean, median
 from typing import Any
 
 from evalkit import __version__
-from evalkit.agents.episode import now
+from evalkit.agents.clock import now
 from evalkit.core import Trial
 from evalkit.jobs import TaskRecord
 

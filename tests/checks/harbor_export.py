@@ -6,10 +6,12 @@ EVALKIT_DATA must hold Context-Bench. DABstep is the tests' stand-in unless EVAL
 Harbor gets evalkit's agents through the wrapper, so this checks that too, against a scripted model.
 """
 
+import fcntl
 import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import evalkit as ek
@@ -29,6 +31,11 @@ def varied(episode):
     """Right, nearly right and wrong answers, the same under either tool."""
     answers = json.loads(Path(os.environ["ANSWERS"]).read_text())
     episode.sandbox.write(episode.answer_file, answers[episode.instruction.strip()])
+
+
+def waits(episode):
+    Path(os.environ["STARTED"]).touch()
+    episode.bash("sleep 600")
 
 
 def build_image(folder):
@@ -91,6 +98,23 @@ def check_outage_and_resume(folder, server):
     ]
 
 
+def check_kill(folder):
+    out, started = folder / "killed", folder / "started"
+    options = ["--engine=harbor", "--sandbox=podman", "--limit=1", "--agent=tests.checks.harbor_export:waits"]
+    command = [sys.executable, "-m", "evalkit", "run", folder / "tasks", *options, "--out", out]
+    with subprocess.Popen(command, env=os.environ | {"STARTED": str(started)}) as process:
+        while process.poll() is None and not started.exists():
+            time.sleep(0.2)
+        process.kill()
+    began = time.monotonic()
+    fcntl.flock(os.open(out, os.O_RDONLY), fcntl.LOCK_EX)  # Harbor holds it until it ends
+    took = time.monotonic() - began
+    [trial] = [path.name.lower() for path in out.iterdir() if path.is_dir()]
+    left = subprocess.check_output(["podman", "ps", "--all", "--quiet", f"--filter=name={trial}"])
+    claim = f"after kill -9, Harbor ends ({took:.0f} s) and removes its container"
+    return [report(claim, started.exists() and took < 300 and not left)]
+
+
 def report(claim, holds):
     print(f"RESULT {'ok' if holds else 'FAILED'}: {claim}", flush=True)
     return bool(holds)
@@ -125,6 +149,7 @@ def main(folder):
         agents = {"oracle": 2, "nop": 1, VARIED: 6, "react": 2, "deepagents": 2}
         results = check("contextbench", folder / "contextbench", agents)
         results += check_outage_and_resume(folder / "contextbench", server)
+        results += check_kill(folder / "contextbench")
     os.environ["EVALKIT_DATA"] = str(data if real else folder / "data")
     results += check("dabstep:dev", folder / "dabstep", {"oracle": 4, "nop": 4, VARIED: 4})
     return not all(results)

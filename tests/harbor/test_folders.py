@@ -188,3 +188,10 @@ def test_any_environment_table_loads_or_is_named(tmp_path, table):
         assert load(tmp_path, toml).id == "task"
     except EvalkitError as error:
         assert "task: task.toml: " in str(error)
+
+
+def test_a_helper_that_lost_its_x_bit_is_named_if_it_is_run_directly(tmp_path, caplog):
+    files = {"tests/check.sh": "true", "tests/read.sh": "true"}
+    load(tmp_path, test="bash /tests/read.sh; . /tests/read.sh\nif /tests/check.sh; then :; fi", files=files)
+    assert "check.sh, which will be denied permission" in caplog.text
+    assert "read.sh" not in caplog.text

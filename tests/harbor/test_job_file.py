@@ -59,7 +59,7 @@ def test_the_old_spelling_runs_each_agent_into_its_own_job(bwrap, monkeypatch, c
 
     result = CliRunner().invoke(build(), ["run", "-c", "job.yaml", "--sandbox", "bwrap-host"])
     assert result.exit_code == 0, result.exception
-    assert "only --engine harbor honours orchestrator.retry." in caplog.text
+    assert "evalkit ignores orchestrator.retry." in caplog.text
     assert outcomes("out/old__1-oracle") == dict.fromkeys("ab", ({"reward": 1}, None))
     assert outcomes("out/old__2-nop") == dict.fromkeys("ab", ({"reward": 0}, None))
     assert "orchestrator.retry" in ek.load_job("out/old__2-nop").info.notes[0]
@@ -96,11 +96,12 @@ def test_overrides_reach_the_tasks():
 
 def test_every_key_that_is_not_honoured_is_named():
     (run,) = read(
-        "n_atempts: 3\nverifier: {disable: true}\nagents: [{name: nop, kwargs: {x: 0}, env: {A: b}}]\n"
+        "debug: true\nverifier: {disable: true}\nagents: [{name: nop, kwargs: {x: 0}, env: {A: b}}]\n"
         "datasets: [{path: tasks, n_tasks: 1}]"
     )
     assert run["tasks"].notes == (
-        "job.yaml: only --engine harbor honours n_atempts, verifier.disable, agents.kwargs.x, agents.env.",
+        "job.yaml: evalkit ignores debug, verifier.disable, agents.kwargs.x, agents.env. "
+        "Harbor's own keys need --engine harbor.",
     )
     assert len(run["tasks"]) == 1
 
@@ -121,6 +122,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for 
     [
         ("", "not a job file"),
         ("agents: [", "cannot be read as YAML"),
+        ("n_attempt: 2", "Did you mean `n_attempts`"),
         ("n_attempts: 0", "n_attempts"),
         ("n_attempts: 1", "selects no task"),
         ("environment: {env: [A]}", "NAME=VALUE"),
