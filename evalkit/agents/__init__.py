@@ -1,8 +1,10 @@
 """Agents: any function of an Episode, and the built-in ones."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from datetime import date
+from pathlib import PurePath
+from typing import Any, SupportsFloat
 
 from evalkit.agents.builtin import Command, Oracle, nop, react
 from evalkit.agents.episode import Episode
@@ -35,6 +37,8 @@ def find_agent(agent: Any, command: str | None = None, env: Sequence[str] = ()) 
     if isinstance(agent, str):
         if agent.endswith(".py"):
             raise EvalkitError(f"Name the function too, as in {agent}:my_agent.")
+        if agent.startswith(("openai:", "anthropic:")):
+            raise EvalkitError(f"{agent} looks like a model. Give it as --model (model= in Python).")
         if ":" not in agent:
             raise EvalkitError(
                 f"Unknown agent {agent!r}. Use {', '.join(NAMES)} or module:function. "
@@ -57,12 +61,11 @@ def agent_name(agent: Any) -> str:
 def answer_text(returned: Any) -> str | None:
     """What an agent returned, as its answer. A command's result or a model's message stands for its text."""
     value = getattr(returned, "output", getattr(returned, "text", returned))
-    if isinstance(
-        value, Mapping | Iterator
-    ):  # its printed form would be judged, and look like a wrong answer
-        raise TypeError(f"The agent returned a {type(value).__name__}. Return the answer alone, as text.")
     if isinstance(value, bytes):
         return value.decode(errors="replace")
+    if not isinstance(value, str | SupportsFloat | list | tuple | date | PurePath | None):
+        # Its printed form would be judged, and look like a wrong answer.
+        raise TypeError(f"The agent returned a {type(value).__name__}. Return the answer alone, as text.")
     return None if value is None else str(value)
 
 

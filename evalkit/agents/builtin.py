@@ -8,7 +8,7 @@ from functools import partial
 from evalkit.agents.episode import Episode
 from evalkit.agents.limits import AgentStopped
 from evalkit.agents.tools import observe
-from evalkit.core import Action, Agent, EvalkitError, Observation, Task, ToolCall
+from evalkit.core import Action, Agent, EvalkitError, Observation, SandboxError, Task, ToolCall
 
 
 def react(episode: Episode) -> None:
@@ -70,8 +70,16 @@ class Command:
             episode.say(printed.text.strip())
         if result.exit_code:
             cause = log.strip().rpartition("\n")[2]
+            if result.exit_code == 127 and f" {self.command.split()[0]}: " in cause:
+                fix = "It must be in the task's image, or come from --package."
+                raise SandboxError(f"The agent's program is not in the sandbox ({cause}). {fix}", fatal=True)
             message = f"The command exited with {result.exit_code}. {cause}"
             raise AgentStopped("NonZeroAgentExitCodeError", message)
+
+
+def keeps_its_deadline(agent: Agent) -> bool:
+    """Whether it waits for nothing but its sandbox, and so needs no thread that could be left behind."""
+    return getattr(agent, "func", agent) in (nop, _give) or isinstance(agent, Command)
 
 
 def _masked(text: str, variables: dict[str, str]) -> str:

@@ -1,5 +1,6 @@
 """An episode's model. Each call is a step, with its tokens and cost."""
 
+import json
 import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -66,8 +67,9 @@ class Model:
             else:
                 seen = episode.run_tool(request)
             step.observations.append(seen)
-        # The reply goes back as it came, since providers sign their reasoning. Broken JSON would be refused.
-        self._messages += _as_messages(step, None if message.invalid_tool_calls else message)
+        # The reply goes back as it came, since providers sign their reasoning, unless it would be refused.
+        sound = not message.invalid_tool_calls and all(each["id"] for each in message.tool_calls)
+        self._messages += _as_messages(step, message if sound else None)
         self._steps_sent = len(episode.steps)
         return step
 
@@ -119,7 +121,9 @@ class Model:
             began = time.monotonic()
             try:
                 return chat.invoke(messages)
-            except Exception:
+            except Exception as error:
+                if reply := _misshapen_call(error):
+                    return reply
                 clock.refund(time.monotonic() - began)  # a gateway can take minutes to fail
                 raise
             finally:
@@ -155,6 +159,18 @@ def action_of(message: Any) -> Action:
         ToolCall(id or f"call_{place}", name or "", args) for place, (id, name, args) in enumerate(asked)
     ]
     return Action(str(message.text), "\n\n".join(thoughts), calls)
+
+
+def _misshapen_call(error: Exception) -> Any:
+    """LangChain drops a reply whose tool arguments are JSON but no object. That is the model's own mistake."""
+    from langchain_core.messages import AIMessage
+    from pydantic import ValidationError
+
+    for problem in error.errors() if isinstance(error, ValidationError) else ():
+        if problem["loc"][::2] == ("tool_calls", "args"):
+            lost = {"name": "unknown", "args": json.dumps(problem["input"]), "id": None, "error": None}
+            return AIMessage("", invalid_tool_calls=[lost])
+    return None
 
 
 def _was_cut_off(message: Any) -> bool:

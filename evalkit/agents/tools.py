@@ -11,9 +11,9 @@ MODEL_OUTPUT_LIMIT = 20_000  # characters of one command's output that a model i
 
 
 def bash_tool(shell: Shell, timeout: float) -> Tool:
-    def bash(command: str) -> ExecResult:
-        if not isinstance(command, str):
-            raise TypeError("`command` must be a string")
+    def bash(command: object = None, **others: object) -> ExecResult:
+        if others or not isinstance(command, str):
+            raise TypeError("bash takes one argument, `command`, which is a string.")
         return shell.exec(command, timeout=timeout)
 
     description = "Run a bash command and see its output. Files and background processes persist."

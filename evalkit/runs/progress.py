@@ -1,6 +1,7 @@
 """Live results of a run: a bar in a terminal, the job itself in a notebook, a line now and then in a log."""
 
 import logging
+import os
 import re
 import sys
 import sysconfig
@@ -8,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from evalkit.core import Trial
+from evalkit.core import Fault, RunInfo, Trial
 from evalkit.jobs import Masker, load_job
 
 logger = logging.getLogger("evalkit")
@@ -24,6 +25,31 @@ _NOT_THE_USERS = (
 def in_notebook() -> bool:
     ipython = sys.modules.get("IPython")
     return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+def announce(path: Path, info: RunInfo, planned: int, left: int) -> None:
+    """Say what is about to run, and what a reader of its score must know."""
+    if left < planned:  # a warning, since a notebook shows nothing less
+        logger.warning(
+            f"{planned - left:,} of {planned:,} trials are already in {path}, and are not run again. "
+            "If the agent has changed since, use another output folder."
+        )
+    if not left:
+        return
+    trials = f"{left:,} trial{'s' * (left != 1)}"
+    sandboxes = f" in {' and '.join(info.sandboxes)}" if info.sandboxes else ""
+    judges = " and ".join(info.judges[:3]) + (" and others" if len(info.judges) > 3 else "")
+    logger.info(f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}")
+    for note in info.notes:
+        logger.warning(note)
+    calls_models = info.model or info.settings.keys() & {"judge_model", "user_model"}
+    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+        if calls_models and os.environ.get(name) == "true":
+            logger.warning(f"{name} is set, so LangChain sends each model call to LangSmith, unmasked.")
+
+
+def _is_crash(fault: Fault) -> bool:
+    return fault.origin == "agent" and bool(fault.traceback or fault.kind == "NonZeroAgentExitCodeError")
 
 
 class Progress:
@@ -53,7 +79,7 @@ class Progress:
         else:
             self._scored += 1
             self._points += trial.score
-        self._crashed += bool(trial.fault and trial.fault.origin == "agent" and trial.fault.traceback)
+        self._crashed += bool(trial.fault and _is_crash(trial.fault))
         needs_answer = str(trial.judge).startswith(("matcher", "rubric")) and trial.trajectory.agent != "nop"
         self._unanswered += needs_answer and not trial.fault and trial.trajectory.answer is None
         self._warn(trial)
@@ -99,7 +125,7 @@ class Progress:
     def _warn(self, trial: Trial) -> None:
         """A crash scores 0 like any wrong answer, so say at once that it was one."""
         fault = trial.fault
-        if not fault or (trial.verdict and not fault.traceback):
+        if not fault or (trial.verdict and not _is_crash(fault)):
             return
         if fault.kind in self._warned or len(self._warned) >= MOST_WARNINGS:
             return

@@ -131,7 +131,8 @@ def _tasks(job: Job, source: Any, judge_named: bool) -> dict[str, Task]:
             f"{len(as_stored)} of the tasks, such as {as_stored[0]}, are no longer in the job's source as "
             "they were run, so their stored keys are used. To use others, give the tasks with --tasks."
         )
-    if changed := [name for name, task in tasks.items() if task.answer != job.tasks[name].key]:
+    edited = [name for name, task in tasks.items() if task.hash != job.tasks[name].hash]
+    if changed := [name for name in edited if tasks[name].answer != job.tasks[name].key]:
         logger.warning(
             f"{len(changed)} of the keys have changed since the run, such as that of {changed[0]}."
         )
@@ -146,6 +147,9 @@ def _regraded(job: Job, spec: TrialSpec) -> Trial:
     elif not trial.verdict and (trial.fault or trial.trajectory.answer is None):
         # The agent never got to finish, so there is nothing to judge, and its wrong key stops nothing now.
         return replace(trial, fault=trial.fault and replace(trial.fault, fatal=False))
+    task, record = spec.task, job.tasks[spec.task.id]
+    if task.hash == record.hash and "[masked " in (record.key or ""):
+        task = replace(task, answer=record.key)  # a right answer was stored masked in the same way
     trial.verdict = None
-    judge_trial(trial, spec, Submission(spec.task, trial.trajectory, trial.state, None, trial.artifacts))
+    judge_trial(trial, spec, Submission(task, trial.trajectory, trial.state, None, trial.artifacts))
     return trial

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import os
 import re
 import time
 import uuid
@@ -24,7 +23,7 @@ from evalkit.judges import choose_judges
 from evalkit.runs import checks
 from evalkit.runs.edits import refusing_edits
 from evalkit.runs.executors import workers_for
-from evalkit.runs.progress import Progress
+from evalkit.runs.progress import Progress, announce
 from evalkit.runs.provenance import judge_settings, run_info
 from evalkit.runs.schedule import Schedule
 from evalkit.runs.stopping import EarlyStop, Outage, SpendingCap, StopRule
@@ -70,6 +69,7 @@ def run(
     `limit`, go to it. `agent` is a built-in name, a function of an Episode or a LangChain agent.
     docs/running.md describes every option.
     """
+    # One spec for each task.
     _refuse_misspelt(loading)
     taskset = load_tasks(tasks, **loading)
     env, allow_hosts = _names(env), checks.hosts(_names(allow_hosts))
@@ -103,6 +103,7 @@ def run(
         specs = [by_id[task_id] for task_id in early_stop.order]
         info = replace(info, notes=(*info.notes, early_stop.note))
 
+    # Run the trials that the job lacks.
     with refusing_edits(agent, path, info), workers_for(specs, concurrency, scheduler) as workers:
         sandboxes = workers.executor.submit(checks.check_machine, checks.distinct_needs(specs)).result()
         info = replace(info, sandboxes=sandboxes, attempts=attempts, concurrency=workers.width)
@@ -111,7 +112,7 @@ def run(
             todo = _missing(specs, attempts, writer, keep_order=bool(early_stop))
             total = len(specs) * attempts
             if progress:
-                _announce(path, info, total, len(todo))
+                announce(path, info, total, len(todo))
             bar = Progress(path, total, total - len(todo), progress)
             rules = _stop_rules(writer, info, max_cost, early_stop)
             schedule = Schedule(workers, writer, bar, rules, before_write=tracer)
@@ -123,9 +124,8 @@ def _missing(
     specs: list[TrialSpec], attempts: int, writer: JobWriter, keep_order: bool
 ) -> list[tuple[TrialSpec, int]]:
     """The trials that have no score yet."""
-    todo = [
-        (spec, n) for n in range(1, attempts + 1) for spec in specs if (spec.task.id, n) not in writer.done
-    ]
+    planned = ((spec, attempt) for attempt in range(1, attempts + 1) for spec in specs)
+    todo = [(spec, attempt) for spec, attempt in planned if (spec.task.id, attempt) not in writer.done]
     if not keep_order:
         # Least tried first, so that trials which always fail cannot pass for an outage and block the rest.
         todo.sort(key=lambda trial: writer.tries(trial[0].task.id, trial[1]))
@@ -173,23 +173,3 @@ def new_job_path(source: str, agent: str, model: Any = None) -> Path:
     name = "__".join([*parts, models.model_name(model)[:80]] if model else parts)
     paths = (Path("jobs", re.sub(r"[^\w.-]+", "-", name) + (f"-{n}" if n > 1 else "")) for n in count(1))
     return next(path for path in paths if not path.exists())
-
-
-def _announce(path: Path, info: RunInfo, planned: int, left: int) -> None:
-    if left < planned:  # a warning, since a notebook shows nothing less
-        logger.warning(
-            f"{planned - left:,} of {planned:,} trials are already in {path}, and are not run again. "
-            "If the agent has changed since, use another output folder."
-        )
-    if not left:
-        return
-    trials = f"{left:,} trial{'s' * (left != 1)}"
-    sandboxes = f" in {' and '.join(info.sandboxes)}" if info.sandboxes else ""
-    judges = " and ".join(info.judges[:3]) + (" and others" if len(info.judges) > 3 else "")
-    logger.info(f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}")
-    for note in info.notes:
-        logger.warning(note)
-    calls_models = info.model or info.settings.keys() & {"judge_model", "user_model"}
-    for name in ("LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
-        if calls_models and os.environ.get(name) == "true":
-            logger.warning(f"{name} is set, so LangChain sends each model call to LangSmith, unmasked.")

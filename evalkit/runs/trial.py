@@ -13,6 +13,7 @@ from typing import Any
 
 from evalkit import models
 from evalkit.agents import Episode, Limits, ModelSpec, agent_name, answer_text
+from evalkit.agents.builtin import keeps_its_deadline
 from evalkit.agents.clock import Clock, now
 from evalkit.core import (
     Fault,
@@ -113,7 +114,9 @@ def _attempt(spec: TrialSpec, trial: Trial, sandbox: LazySandbox, clock: Clock) 
 
 def _play(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
     """What the agent returned by its deadline, or else what kept it from that."""
-    turn = Background(_answer, agent, episode)
+    if keeps_its_deadline(agent):
+        return _outcome(agent, episode)
+    turn = Background(_outcome, agent, episode)
     turn.add_done_callback(lambda _: episode.stop())
     episode.clock.run_down()
     failure = episode.model.failure()
@@ -126,16 +129,20 @@ def _play(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
         turn.abandon()
     if failure:
         return None, fault_of(failure)
-    error = turn.exception() if in_time else episode.clock.out_of_time()
-    return (None, agents_fault(error)) if error else (turn.result(), None)
+    return turn.result() if in_time else (None, fault_of(episode.clock.out_of_time(), "agent"))
 
 
-def _answer(agent: Any, episode: Episode) -> str | None:
-    answer = answer_text(call(agent, episode))
-    episode.clock.check()
-    if answer is not None:
-        episode.say(answer)
-    return answer
+def _outcome(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
+    try:
+        answer = answer_text(call(agent, episode))
+        episode.clock.check()
+        if answer is not None:
+            episode.say(answer)
+        return answer, None
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return None, agents_fault(error)
 
 
 def judge_trial(trial: Trial, spec: TrialSpec, submission: Submission) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 from evalkit.agents import find_agent
-from evalkit.core import Environment, EvalkitError, Task
+from evalkit.core import Environment, EvalkitError, Task, Usage
 from tests.support.model_server import Raw, script
 from tests.support.trials import attempt, question
 
@@ -31,6 +31,7 @@ def test_an_answer_is_text_and_never_an_objects_printed_form():
     assert attempt(lambda episode: "née".encode()).trajectory.answer == "née"
     trial = attempt(lambda episode: {"answer": "42"})
     assert (trial.trajectory.answer, "returned a dict" in trial.fault.message) == (None, True)
+    assert "returned a Usage" in attempt(lambda episode: Usage(42)).fault.message
 
 
 def test_an_async_agent_and_judge_work_inside_a_running_loop():
@@ -130,9 +131,19 @@ def test_command_gets_the_instruction_and_only_the_named_variables(monkeypatch):
 
 
 def test_a_command_that_fails_says_why():
-    trial = attempt(find_agent("command", "no-such-program"))
+    trial = attempt(find_agent("command", "bash -c no-such-program"))
     assert (trial.score, trial.fault.kind) == (0, "NonZeroAgentExitCodeError")
     assert "not found" in trial.fault.message
+
+
+def test_a_command_that_is_not_installed_stops_the_run():
+    trial = attempt(find_agent("command", 'my-agnet "$INSTRUCTION"'))
+    assert (trial.score, trial.fault.fatal, "my-agnet" in trial.fault.message) == (None, True, True)
+
+
+def test_a_command_is_ended_at_its_deadline_and_judged():
+    trial = attempt(find_agent("command", "echo 42 > /app/answer.txt; sleep 600"), limits={"timeout": 1.5})
+    assert (trial.score, trial.fault.kind) == (1, "AgentTimeoutError")
 
 
 @pytest.mark.parametrize(
@@ -140,6 +151,7 @@ def test_a_command_that_fails_says_why():
     [
         ("raect", "Unknown agent"),
         ("nowhere:agent", "No module named"),
+        ("openai:gpt-4o-mini", "looks like a model"),
         ("command", "--command"),
         (3, "is not"),
     ],

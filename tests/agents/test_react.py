@@ -46,6 +46,26 @@ def test_bad_tool_calls_are_reported_to_the_model(model_server):
     assert model_server.requests[-1]["messages"][-2]["tool_calls"][0]["function"]["arguments"] != "{not json"
 
 
+@pytest.mark.parametrize("arguments", ['["ls"]', '"ls"'])
+def test_arguments_that_are_no_object_are_the_models_mistake(model_server, arguments):
+    broken = call("bash")
+    broken["tool_calls"][0]["function"]["arguments"] = arguments
+    model_server.respond = script(broken, "41")
+    trial = attempt("react", model=MODEL)
+    assert (trial.score, len(model_server.requests)) == (0, 2)
+    assert "not a JSON object" in model_server.requests[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("missing", [None, ""])
+def test_a_call_with_no_id_is_sent_back_with_that_of_its_result(model_server, missing):
+    nameless = call("bash", command="true")
+    nameless["tool_calls"][0]["id"] = missing
+    model_server.respond = script(nameless, "42")
+    attempt("react", model=MODEL)
+    asked, answered = model_server.requests[-1]["messages"][-2:]
+    assert asked["tool_calls"][0]["id"] == answered["tool_call_id"] == "call_0"
+
+
 def test_a_model_sees_only_the_ends_of_a_long_output(model_server):
     model_server.respond = script(call("bash", command="seq 100000"), "42")
     attempt("react", model=MODEL)

@@ -262,3 +262,10 @@ def test_a_cap_stops_an_agent_whose_cost_it_cannot_see(tmp_path):
 def test_an_agent_may_change_the_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert ek.run(TASKS[:1], lambda episode: os.chdir("/") or "42", out="job").scores == {"q0": [1]}
+
+
+def test_regrade_is_not_misled_by_a_key_that_was_masked(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("SERVICE_PASSWORD", "correct-horse-battery")
+    (tmp_path / "q.csv").write_text("id,question,answer\na,Which password?,correct-horse-battery\n")
+    job = ek.run(tmp_path / "q.csv", lambda episode: "correct-horse-battery", out=tmp_path / "old")
+    assert (ek.regrade(job, tmp_path / "new").scores, "have changed" in caplog.text) == ({"a": [1]}, False)
