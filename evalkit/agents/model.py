@@ -162,7 +162,7 @@ def action_of(message: Any) -> Action:
 
 
 def _misshapen_call(error: Exception) -> Any:
-    """LangChain drops a reply whose tool arguments are JSON but no object. That is the model's own mistake."""
+    """LangChain drops a reply whose tool arguments are JSON but no object. The mistake is the model's."""
     from langchain_core.messages import AIMessage
     from pydantic import ValidationError
 

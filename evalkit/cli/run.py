@@ -173,7 +173,10 @@ def _prompt(text: str) -> str:
     from evalkit.core.tables import read_text
 
     if text.startswith("@"):
-        return read_text(Path(text[1:]).expanduser()).replace("\r\n", "\n")
+        prompt = read_text(Path(text[1:]).expanduser())
+        if not prompt.strip():
+            raise EvalkitError(f"The system prompt in {text[1:]} is empty.")
+        return re.sub(r"\r\n?", "\n", prompt)
     if os.path.isfile(text):  # noqa: PTH113 - Path.is_file raises for a text too long to be a name
         raise EvalkitError(f"--system-prompt takes the text itself. For the file's text, write @{text}")
     return text

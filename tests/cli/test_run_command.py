@@ -105,11 +105,13 @@ def test_a_model_group_names_each_job_after_its_model(questions, model_server, t
     [
         (["--system-prompt", "mine.py"], "write @mine.py"),
         (["--system-prompt", "@utf16.txt"], "not UTF-8"),
+        (["--system-prompt", "@empty.txt"], "is empty"),
         (["--sample-by", "topic"], "goes with --sample"),
     ],
 )
 def test_an_option_that_would_be_misread_is_refused(questions, tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty.txt").touch()
     (tmp_path / "utf16.txt").write_text("Be brief.", "utf-16")
     with pytest.raises(ek.EvalkitError, match=message):
         commands.build()(["run", questions, "-a", "nop", *options], standalone_mode=False)
