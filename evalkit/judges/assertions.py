@@ -99,9 +99,19 @@ def file_excludes(path: str, text: str, case_insensitive: bool = False) -> TextC
     return _literal(text, case_insensitive, wanted=False, path=absolute(path))
 
 
-def file_absent(path: str) -> TextCheck:
-    """The file does not exist at the end."""
-    return TextCheck(f"{path} does not exist", "", False, absolute(path))
+@dataclass(frozen=True)
+class AbsenceCheck:
+    description: str
+    path: str
+
+    def __call__(self, trajectory: Trajectory) -> Verdict:
+        left = [path for path in trajectory.files if f"{path}/".startswith(f"{self.path}/")]
+        return Verdict(not left, f"there is {left[0]}" if left else "there is no such file")
+
+
+def file_absent(path: str) -> AbsenceCheck:
+    """No file, folder or link is at this path at the end."""
+    return AbsenceCheck(f"{path} does not exist", absolute(path))
 
 
 def _literal(text: str, case_insensitive: bool, wanted: bool, path: str | None = None) -> TextCheck:

@@ -1,5 +1,6 @@
 """Two tiers of assertions on a trajectory: those that decide the score, and those that are only recorded."""
 
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from evalkit.core import EvalkitError, JudgeError, Submission, Trajectory, Usage, Verdict
 from evalkit.core.calling import call
-from evalkit.judges.assertions import Assertion, describe, with_model
+from evalkit.judges.assertions import AbsenceCheck, Assertion, describe, with_model
 from evalkit.judges.grading import as_verdict
 
 
@@ -70,9 +71,8 @@ class TrajectoryScorer:
         """Add the files that the task does not keep by itself to the trajectory, so that the job does."""
         files = submission.trajectory.files
         for path in self.paths:
-            if path in files or any(
-                PurePosixPath(path).is_relative_to(kept) for kept in submission.task.keep
-            ):
+            is_kept = any(PurePosixPath(path).is_relative_to(kept) for kept in submission.task.keep)
+            if is_kept or any(PurePosixPath(file).is_relative_to(path) for file in files):
                 continue
             if not submission.sandbox:
                 raise JudgeError(
@@ -80,6 +80,12 @@ class TrajectoryScorer:
                 )
             with suppress(FileNotFoundError):
                 files[path] = submission.sandbox.read(path).decode(errors="replace")
+        # A job keeps regular files only, so an empty folder or a link is kept as a file that says so.
+        for check in self.assertions:
+            if isinstance(check, AbsenceCheck) and submission.sandbox and check(submission.trajectory).score:
+                quoted = shlex.quote(check.path)
+                if submission.sandbox.exec(f"[ -e {quoted} ] || [ -L {quoted} ]").exit_code == 0:
+                    files[check.path] = "[a folder, a link or a special file]"
 
     def _efficiency(self, trajectory: Trajectory) -> list[dict[str, Any]]:
         measures = [

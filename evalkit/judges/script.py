@@ -1,12 +1,14 @@
 """A Harbor task's own verifier: tests/test.sh, which writes a reward file."""
 
 import json
+import logging
 import math
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -71,9 +73,19 @@ class ScriptJudge:
                 rewards = _read_rewards(verifier)
             except JudgeError as error:
                 raise JudgeError(f"{error} {_ending(result)}", error.kind) from None
+        log = result.output
+        if "reward" not in rewards and len(rewards) > 1:
+            remark = f"reward.json has no key 'reward', so the score is its first, {next(iter(rewards))!r}."
+            _warn_once(remark)
+            log = f"{log}\n{remark}".lstrip("\n")
         score = rewards.pop("reward") if "reward" in rewards else next(iter(rewards.values()))
         details = {"refused_hosts": list(result.refused_hosts)} if result.refused_hosts else {}
-        return Verdict(score, result.output, rewards, details)
+        return Verdict(score, log, rewards, details)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("evalkit").warning(message)
 
 
 def parse_rewards(name: str, data: bytes) -> dict[str, float]:
@@ -81,13 +93,14 @@ def parse_rewards(name: str, data: bytes) -> dict[str, float]:
     if not data:
         raise JudgeError(f"{name} is empty.", "RewardFileEmptyError")
     try:
-        rewards = json.loads(data) if name.endswith(".json") else {"reward": float(data)}
+        rewards = json.loads(data) if name.endswith(".json") else {"reward": float(data.decode("utf-8-sig"))}
         if rewards and all(math.isfinite(value) for value in rewards.values()):
             return {key: float(value) for key, value in rewards.items()}
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
         pass
     shown = data[:200].decode(errors="replace")
-    raise JudgeError(f"{name} holds {shown!r}, which is not a reward.", "VerifierOutputParseError")
+    wanted = "an object whose values are all numbers" if name.endswith(".json") else "one number"
+    raise JudgeError(f"{name} holds {shown!r}, which is not a reward: {wanted}.", "VerifierOutputParseError")
 
 
 def _read_rewards(verifier: Sandbox) -> dict[str, float]:

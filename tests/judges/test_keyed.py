@@ -7,7 +7,7 @@ import re
 import pytest
 
 from evalkit.core import EvalkitError, JudgeError, SandboxError, Submission, Task, Trajectory, Verdict
-from evalkit.judges import KeyJudge, RubricJudge, choose_judges, grade, judge_name
+from evalkit.judges import KeyJudge, RubricJudge, TrajectoryScorer, choose_judges, grade, judge_name
 from evalkit.judges.rubric import MAX_QUOTED
 from evalkit.models import chat
 from tests.support.model_server import Raw, script
@@ -65,6 +65,7 @@ def test_a_suites_rubric_is_used_and_named():
         (Task("keyless", "?", answer=" "), {"judge_model": "j"}, "keyless has no answer"),
         (Task("t", "?", answer="因为桥已经封闭了而且最后一班渡轮也已经开走了"), {}, "t is free text"),
         (TASK, {"judge": lambda answer, key: True}, "must take one argument"),
+        (TASK, {"judge": TrajectoryScorer()}, "scorer is empty"),
         (TASK, {"judge": "rubric"}, "needs a model"),
         (TASK, {"judge": "macher"}, "'macher' is not a judge"),
         (TASK, {"judge": "math:pi"}, "is not a judge"),

@@ -182,3 +182,17 @@ def test_a_scorer_judges_any_run_and_its_files_are_kept_for_a_regrade(tmp_path):
     unkept = ek.regrade(job, judge=scorer("/tmp/other", "b"), out=tmp_path / "unkept")
     assert [each.trial(task).score for each in (job, again) for task in "ab"] == [1, 0, 0, 1]
     assert "did not keep /tmp/other" in unkept.trial("a").fault.message
+
+
+@pytest.mark.parametrize("keep", [(), ("/app",)])
+def test_a_folder_or_link_is_not_absent(tmp_path, keep):
+    commands = {"full": "mkdir build; touch build/a", "empty": "mkdir build", "link": "ln -s gone build"}
+    commands["other"] = "touch builder"
+    tasks = [Task(name, command, keep=keep) for name, command in commands.items()]
+    scorer = ek.TrajectoryScorer().success(ek.file_absent("build"))
+    job = ek.run(
+        tasks, lambda episode: episode.bash(episode.instruction).output, judge=scorer, out=tmp_path / "job"
+    )
+    assert [job.trial(name).score for name in commands] == [0, 0, 0, 1]
+    again = ek.regrade(job, judge=scorer, out=tmp_path / "again")
+    assert [again.trial(name).score for name in ("full", "empty", "link")] == [0, 0, 0]

@@ -41,3 +41,12 @@ def test_only_a_shared_verifier_trusts_the_agents_programs(tmp_path, toml, agent
     folder = write_task(tmp_path / "task", toml, test=CHECK)
     trial = ek.run(folder, agent, sandbox="bwrap", out=tmp_path / "job").trial("task")
     assert (trial.score, trial.fault) == (score, None)
+
+
+def test_a_score_taken_from_the_first_of_several_keys_says_so(tmp_path, bwrap, caplog):
+    folder = write_task(
+        tmp_path / "task", test="""echo '{"total": 10, "passed": 3}' > /logs/verifier/reward.json"""
+    )
+    verdict = ek.run(folder, "nop", sandbox="bwrap-host", out=tmp_path / "job").trial("task").verdict
+    assert "the score is its first, 'total'" in verdict.rationale
+    assert verdict.rationale in caplog.text
