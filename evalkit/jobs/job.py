@@ -41,6 +41,7 @@ class Job(Displayed, ABC):
     name: str
     stopped: str | None = None  # why the run ended before its last planned trial
     running: bool = False
+    has_plan: bool = True  # whether `planned` counts the trials that never ran, which a table cannot know
     version: str | None = None  # of the evalkit that wrote it
     _rewards: Collection[str] = ()
 

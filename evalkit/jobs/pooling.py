@@ -42,6 +42,7 @@ class _Derived(Job):
                     yield entry | {"attempt": key[1]}
 
     def _read_state(self) -> None:
+        self.has_plan = all(job.has_plan for job in self._jobs)
         self.running = any(job.running for job in self._jobs)
         self.stopped = next((job.stopped for job in self._jobs if job.stopped), None)
 

@@ -17,18 +17,24 @@ from evalkit.jobs.job import COLUMNS, NUMBERS, Job, cell
 from evalkit.jobs.layout import TaskRecord
 
 _WORDS = {
-    **dict.fromkeys(("true", "yes", "pass", "passed", "correct", "wahr", "vrai", "verdadero"), 1.0),
-    **dict.fromkeys(("false", "no", "fail", "failed", "incorrect", "falsch", "faux", "falso"), 0.0),
+    **dict.fromkeys(("true", "yes", "y", "pass", "passed", "correct", "wahr", "vrai", "verdadero"), 1.0),
+    **dict.fromkeys(("false", "no", "n", "fail", "failed", "incorrect", "falsch", "faux", "falso"), 0.0),
     **dict.fromkeys(("", "nan", "na", "n/a", "#n/a", "none", "null", "error", "errored"), math.nan),
 }
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*")
 _GROUPED_FRACTION = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
-_FOOTER = re.compile(r"((grand )?totals?|average|overall|gesamt|summe):?|```", re.I)
+_FOOTER = re.compile(
+    r"((grand )?totals?|average( score)?|overall|accuracy|pass rate|gesamt|summe):?|```", re.I
+)
+_SUBTOTAL = re.compile(r"\S+ Total")
+_NO_ERROR = ("none", "null", "nan", "na", "n/a", "false", "0", "-")
 _COUNTS = ("attempt", "input_tokens", "output_tokens", "steps", "tool_calls")
 
 
 class TableJob(Job):
+    has_plan = False
+
     def __init__(self, source: Path | pd.DataFrame) -> None:
         self._source = source if isinstance(source, Path) else source.copy()
         self.path = source if isinstance(source, Path) else None
@@ -41,19 +47,17 @@ class TableJob(Job):
         if given.empty:
             raise EvalkitError(f"{origin} has no rows.")
         table = pd.DataFrame({name: _column(given, name, origin) for name in COLUMNS})
-        if len(unnamed := table.index[table["task"].isna()]):
-            raise EvalkitError(
-                f"{origin}, row {unnamed[0] + 1} under the header has no task. Name or remove it."
-            )
-        if _FOOTER.fullmatch(last := table["task"].iloc[-1]):
-            raise EvalkitError(f"{origin} ends in a row {last!r}, which would count as a task. Remove it.")
+        _refuse_odd_rows(table, origin)
+        others = [name for name in given if name not in (*COLUMNS, "question", "key")]
+        if table["attempt"].isna().all():
+            _refuse_other_repeats(table, given[others], origin)
+        table["error"] = _texts(table["error"].mask(table["error"].astype(str).str.lower().isin(_NO_ERROR)))
         table["attempt"] = _attempts(table, origin)
         table["trial"] = table["task"] + "__" + table["attempt"].astype(str)
         if "trial" in given and (names := _texts(given["trial"])).notna().all() and names.is_unique:
             table["trial"] = names
         stated = table["failure"].where(table["failure"].isin([str(one) for one in FailureCategory]))
         table["failure"] = stated.where(stated.notna(), _causes(table)).where(~(table["score"] >= 1))
-        others = [name for name in given if name not in (*COLUMNS, "question", "key")]
         self._about = {name: _texts(given[name]) for name in ("question", "key") if name in given}
         return pd.concat([table, *(_metadata(given[name]) for name in others)], axis="columns")
 
@@ -111,7 +115,7 @@ def _numbers(column: pd.Series, name: str, origin: Any) -> pd.Series:
         numbers = column.astype(float)
         if not numbers.abs().ge(2.0**63).any():
             return numbers
-    texts = [text.strip().lower() if isinstance(text, str) else "" for text in _texts(column).tolist()]
+    texts = [text.strip() if isinstance(text, str) else "" for text in _texts(column).tolist()]
     distinct = dict.fromkeys(texts)
     decimal_comma = any(
         text.rfind(",") > text.rfind(".") and not _GROUPED.fullmatch(text) for text in distinct
@@ -119,10 +123,13 @@ def _numbers(column: pd.Series, name: str, origin: Any) -> pd.Series:
     values = {}
     for text in distinct:
         try:
-            values[text] = _number(text, name, decimal_comma)
+            values[text] = _number(text.lower(), name, decimal_comma)
         except ValueError as error:
             where = f"{origin}, row {texts.index(text) + 1} under the header"
             raise EvalkitError(f"{where}: the {name} {text[:60]!r} {error}.") from None
+    bare = [text for text in distinct if not text.endswith("%") and values[text] > 1]
+    if bare and any(text.endswith("%") for text in distinct):
+        raise EvalkitError(f"{origin} mixes percentages with the {name} {bare[0]}. Write all on one scale.")
     return pd.Series([values[text] for text in texts], dtype=float)
 
 
@@ -140,6 +147,52 @@ def _number(text: str, name: str, decimal_comma: bool) -> float:
     if not _NUMBER.fullmatch(digits) or not is_number(number := float(digits.replace(",", "."))):
         raise ValueError("is not a number. Write one such as 1 or 0.5, or leave the cell empty")
     return number / 100 if text.endswith("%") else number
+
+
+def _refuse_odd_rows(table: pd.DataFrame, origin: Any) -> None:
+    if len(unnamed := table.index[table["task"].isna()]):
+        raise EvalkitError(f"{origin}, row {unnamed[0] + 1} under the header has no task. Name or remove it.")
+    if total := _row_of_totals(table):
+        raise EvalkitError(
+            f"{origin} has a row {total!r} that sums up others, and would count as a task. Remove it. "
+            "If it is a task, rename it or move it up."
+        )
+    nameless = table[["agent", "model"]].isna().all(axis="columns")
+    if not nameless.all() and len(gaps := table.index[nameless & table["score"].notna()]):
+        raise EvalkitError(
+            f"{origin}, row {gaps[0] + 1} under the header names no agent or model, though others do. "
+            "Fill in every row: a merged cell is saved in its first row alone."
+        )
+
+
+def _row_of_totals(table: pd.DataFrame) -> str | None:
+    """Known by its name or, in any language, as a last score that is the others' sum or mean."""
+    tasks, last, rest = table["task"].tolist(), table["score"].iloc[-1], table["score"].iloc[:-1].dropna()
+    if _FOOTER.fullmatch(tasks[-1]):
+        return tasks[-1]
+    if len(rest) >= 3 and last not in (0, 0.5, 1, *rest.unique()) and tasks.count(tasks[-1]) == 1:
+        rounding = 0.005 if rest.isin([0, 0.5, 1]).all() else 1e-9
+        is_sum = rest.between(0, 1).all() and math.isclose(last, rest.sum())
+        if is_sum or abs(last - rest.mean()) <= rounding:
+            return tasks[-1]
+    return next(filter(_SUBTOTAL.fullmatch, tasks), None)
+
+
+def _refuse_other_repeats(table: pd.DataFrame, others: pd.DataFrame, origin: Any) -> None:
+    """Rows that repeat a task count as attempts, which is wrong for different systems or metrics."""
+    runs = table.groupby(["agent", "model", "task"], dropna=False, sort=False).ngroup()
+    repeats = runs.value_counts().max()
+    for name in others if repeats > 1 else ():
+        values = _texts(others[name])
+        if name == "id" and "epoch" in others and values.groupby(runs).nunique().max() > 1:  # Inspect's
+            raise EvalkitError(f"{origin} has several samples under each `task`. Use its `id` as the task.")
+        is_a_factor = values.nunique() == repeats and not pd.concat([runs, values], axis=1).duplicated().any()
+        if is_a_factor and runs.nunique() > 1 and pd.to_numeric(values, errors="coerce").isna().all():
+            raise EvalkitError(
+                f"{origin} repeats each task for each {name} ({', '.join(values.dropna().unique()[:3])}). "
+                f"If these are systems, rename `{name}` to `agent`. If they are measures, keep the rows of "
+                "one. If they are attempts, number them in a column `attempt`."
+            )
 
 
 def _attempts(table: pd.DataFrame, origin: Any) -> pd.Series:

@@ -137,7 +137,8 @@ def gate(both: Pairing, margin: float = 0, fail_if_unclear: bool = False) -> Gat
     test, paired = both.test(both.pairs), len(both.pairs)
     allowed = f"more than {format_size(margin, both.bounded)} below A" if margin else "below A"
     unpaired = len(both.errored) + len(both.changed)
-    if not both.stopped and both.b.planned > len(both.b.trials):
+    chose_its_tasks = both.b.has_plan and both.b.planned <= len(both.b.trials)
+    if not both.stopped and not chose_its_tasks:
         unpaired += len(both.only_a)
     loss = format_size(test.difference, both.bounded)
     if test.p_value < ALPHA and test.difference < -margin:

@@ -42,6 +42,13 @@ def test_scores_as_people_save_them(tmp_path, text):
         ("task,score\na,1\n,0.5\n", "row 2 .* no task"),
         ("task,attempt,score\na,1,1\na,1,0\n", "more than once"),
         ("task,score\na,1\nb,1\nTotal,2\n", "would count as a task"),
+        ("task,score\na,1\nb,0\nc,1\n合计,2\n", "would count as a task"),
+        ("task,score\na,1\nb,0\nc,1\nMoyenne,66.7%\n", "would count as a task"),
+        ("task,score\na,1\nx Total,1\nb,0\n", "would count as a task"),
+        ("task,system,score\na,old,0\na,new,1\nb,old,0\nb,new,1\n", "rename `system` to `agent`"),
+        ("id,task,epoch,score\n1,gsm8k,1,0\n2,gsm8k,1,1\n", "`id` as the task"),
+        ("task,score\na,50%\nb,50\n", "one scale"),
+        ("model,task,score\nx,a,1\n,b,0\n", "row 2 .* names no agent or model"),
         ("task,points\na,1\n", "no column 'score'"),
     ],
 )
@@ -53,6 +60,13 @@ def test_what_is_unclear_is_refused(tmp_path, text, message):
 @pytest.mark.parametrize("cost", ["1,234.5", "1.234,5", "1 234,5", "$1'234.50"])
 def test_separators_of_thousands_before_a_fraction(tmp_path, cost):
     assert from_text(tmp_path, f"task;score;cost\na;1;{cost}\n").trials["cost"].tolist() == [1234.5]
+
+
+def test_what_only_looks_like_totals_or_systems_is_read(tmp_path):
+    rows = "a,1,yes,None,1\na,2,no,,0\nb,1,4,FALSE,1\nb,2,5,,0\nmean,1,6,,0.5\n"
+    job = from_text(tmp_path, f"task,seed,reply,error,score\n{rows}")
+    assert job.scores == {"a": [1, 0], "b": [1, 0], "mean": [0.5]}
+    assert job.trials["error"].isna().all()
 
 
 def test_a_dataframe_with_two_models_and_metadata():

@@ -36,6 +36,7 @@ def test_verdicts_and_gates(table):
     assert stats.compare(many, many).verdict[0].startswith("No difference")
     assert stats.parity(many, many).agrees.all()
     assert not gate(stats.comparison(few, few)).passed and gate(stats.comparison(many, many)).passed
+    assert "150 of 200 tasks" in gate(stats.comparison(many, many.head(50))).reason
     worse = stats.comparison(many, table([0] * 40 + [1, 0] * 80))
     assert worse.row["outcome"] == "worse" and not gate(worse).passed and gate(worse, 0.2).passed
     with pytest.raises(EvalkitError, match="share no task"):
