@@ -1,4 +1,4 @@
-"""Commands that make things to look at: report, radar and init."""
+"""Commands that make things to look at: report, drilldown, radar and init."""
 
 import json
 import sys
@@ -28,6 +28,9 @@ def report(
         bool, Option("--keep-notebook", help="Also save the executed notebook.")
     ] = False,
     tables: Annotated[str | None, Option(help="Also write the tables, as csv or parquet.")] = None,
+    include_changed: Annotated[
+        bool, Option("--include-changed", help="Also pair tasks whose content differs between two jobs.")
+    ] = False,
     recipe: Annotated[Path | None, Option(help="Build every report of this YAML file, and an index.")] = None,
 ) -> None:
     """Write one HTML file that opens anywhere, with no network."""
@@ -36,19 +39,22 @@ def report(
 
     # Where this is installed, jsonschema spends 1.5 s importing it, for a format that no notebook has.
     sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+    parameters = dict(map(_parameter, parameter or ()))
+    if include_changed:
+        parameters["include_changed"] = True
     if recipe is None:
         path = reports.report(
             *jobs or (),
             out=out,
             task=task,
             template=template,
-            parameters=dict(map(_parameter, parameter or ())),
+            parameters=parameters,
             keep_notebook=keep_notebook,
             tables=tables,
         )
         typer.echo(path)
         return
-    if jobs or task or template or parameter or keep_notebook or tables:
+    if jobs or task or template or parameters or keep_notebook or tables:
         raise EvalkitError("A recipe names its own jobs and options. Give only --out with --recipe.")
     from evalkit.reports.recipes import build_recipe
 
@@ -59,6 +65,17 @@ def report(
     typer.echo(index)
     if failed:
         raise typer.Exit(EXIT_ERRORED)
+
+
+@app.command()
+def drilldown(
+    jobs: Annotated[list[Path], Argument(help="One job, or several to read their attempts together.")],
+    task: Annotated[str | None, Option("--task", "-t", help="By default, the lowest-scoring one.")] = None,
+) -> None:
+    """Print why a task failed: its question and key, and each answer with what went wrong."""
+    from evalkit import views
+
+    typer.echo(views.drilldown(jobs, task))
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`ek.report`: one HTML file for a job, a task, a comparison or a leaderboard."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -50,7 +51,7 @@ def report(
         parts = load_jobs(given) if given or not template else []
         source = _template(template or _usual_template(len(parts), task))
         title = shareable(_title(parts, task) or source.stem)
-        path = Path(out).expanduser() if out else Path("reports", f"{_slug(title)}.html")
+        path = Path(out).expanduser() if out else Path("reports", f"{_slug(title, parts)}.html")
         _check_path(path, parts, source if keep_notebook else None)
         if task:
             Casebook(parts).places(task)
@@ -104,8 +105,13 @@ def _title(jobs: Sequence[Job], task: str | None) -> str:
     return f"{task} in {names}" if task else names
 
 
-def _slug(title: str) -> str:
-    return "-".join("".join(c if c.isalnum() or c in "_-" else " " for c in title).split())[:120] or "report"
+def _slug(title: str, jobs: Sequence[Job]) -> str:
+    """With the folders above a job, or the report of v2/job would replace that of v1/job."""
+    if len(jobs) == 1 and jobs[0].path:
+        folder = jobs[0].path.parent
+        above = folder.relative_to(Path.cwd()).parts if folder.is_relative_to(Path.cwd()) else [folder.name]
+        title = " ".join([*(name for name in above if name not in ("jobs", Path.home().name)), title])
+    return "-".join(re.findall(r"[\w-]+", title))[:120] or "report"
 
 
 def _check_path(path: Path, jobs: Sequence[Job], kept: Path | None) -> None:

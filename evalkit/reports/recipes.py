@@ -12,9 +12,11 @@ import msgspec
 
 from evalkit.core import EvalkitError
 from evalkit.core.yaml_file import read_yaml
+from evalkit.jobs import Job
 from evalkit.reports.build import report
 from evalkit.reports.page import write_page
 from evalkit.views.render import render
+from evalkit.views.tables import earliest_first, whole_jobs
 from evalkit.views.text import shareable
 
 _NAME = re.compile(r"\w[\w .+-]{0,99}")
@@ -37,7 +39,7 @@ class Recipe(msgspec.Struct, forbid_unknown_fields=True):
 @dataclass(frozen=True)
 class Built:
     name: str
-    about: str
+    about: str = ""
     error: str | None = None
 
 
@@ -75,10 +77,9 @@ def read_recipe(path: Path) -> Recipe:
 
 def _build(entry: Entry, base: Path, folder: Path) -> Built:
     patterns = [entry.jobs] if isinstance(entry.jobs, str) else entry.jobs
-    jobs = [os.path.normpath(base / job) for pattern in patterns for job in _matches(pattern, base)]
-    about = ", ".join(Path(job).name for job in jobs) + (f": task {entry.task}" if entry.task else "")
     own_template = entry.template and entry.template.endswith(".ipynb")
     try:
+        jobs = [job for pattern in patterns for job in _matches(pattern, base)]
         report(
             *jobs,
             out=folder / f"{entry.name}.html",
@@ -88,10 +89,12 @@ def _build(entry: Entry, base: Path, folder: Path) -> Built:
             keep_notebook=entry.keep_notebook,
         )
     except Exception as error:  # one report's failure does not stop the rest
-        return Built(entry.name, about, shareable(str(error) or type(error).__name__))
+        return Built(entry.name, error=shareable(str(error) or type(error).__name__))
+    about = ", ".join(job.name for job in jobs) + (f": task {entry.task}" if entry.task else "")
     return Built(entry.name, about)
 
 
-def _matches(pattern: str, base: Path) -> list[str]:
+def _matches(pattern: str, base: Path) -> list[Job]:
     pattern = os.path.expanduser(pattern)  # noqa: PTH111
-    return sorted(glob(pattern, root_dir=base)) or [pattern]  # noqa: PTH207 (Path.glob refuses absolute patterns)
+    found = sorted(glob(pattern, root_dir=base)) or [pattern]  # noqa: PTH207 (Path.glob refuses absolute patterns)
+    return earliest_first(whole_jobs([os.path.normpath(base / path) for path in found]))

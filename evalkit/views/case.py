@@ -106,7 +106,7 @@ class Attempt:
     @property
     def explanation(self) -> str:
         """Why it did not pass, from the most exact source that there is."""
-        if text.outcome(self.score) == "passed":
+        if text.outcome(self.score) in ("passed", "scored"):
             return ""
         if self.diagnosis and self.score is not None:
             return self.diagnosis.summary
@@ -217,6 +217,8 @@ class Case:
     def tally(self) -> str:
         outcomes = [text.outcome(attempt.score) for attempt in self.attempts]
         errored = f", {outcomes.count('errored')} errored" if "errored" in outcomes else ""
+        if "scored" in outcomes:
+            return f"{counted(len(outcomes), 'attempt')}{errored}"
         return f"{outcomes.count('passed')} of {counted(len(outcomes), 'attempt')} passed{errored}"
 
     @property

@@ -14,6 +14,7 @@ OUTCOMES = {
     "passed": {"color": SERIES[0], "symbol": "circle"},
     "partial": {"color": SERIES[4], "symbol": "diamond"},
     "failed": {"color": SERIES[1], "symbol": "x"},
+    "scored": {"color": SERIES[2], "symbol": "square"},
     "errored": {"color": SERIES[6], "symbol": "circle-open"},
 }
 INK, RULE, CLEAR = "#767f8d", "rgba(128,136,150,0.18)", "rgba(0,0,0,0)"

@@ -138,7 +138,8 @@ def effort_view(trials: pd.DataFrame) -> View:
     points = scored[["task", "attempt", "score"]].assign(effort=measures[name].astype(float)).dropna()
     points["outcome"] = [text.outcome(score) for score in points["score"].tolist()]
     medians = points.groupby("outcome")["effort"].median()
-    caption = f"One mark a trial. {name} at the median: "
+    nudged = ", moved a little up or down to keep marks apart" if is_bounded(points) else ""
+    caption = f"One mark a trial{nudged}. {name} at the median: "
     caption += ", ".join(f"{text.compact(value)} when {outcome}" for outcome, value in medians.items()) + "."
     if len(points) > MOST_POINTS:
         caption += f" A seeded sample of {MOST_POINTS:,} of the {len(points):,} trials is drawn."

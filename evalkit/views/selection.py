@@ -27,7 +27,7 @@ class Selection:
             "failed": trials["score"] < 1,
             "flaky": (rate > 0) & (rate < 1),
             "errored": trials["score"].isna(),
-            "passed": trials["score"] >= 1,
+            "passed": trials["score"] == 1,
         }
         self.search.reload()
 

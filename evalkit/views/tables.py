@@ -1,6 +1,8 @@
 """What several views need of their jobs' tables."""
 
+import os
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ MOST_GROUPS = 30  # values of a metadata column that is still worth breaking a s
 
 def load_jobs(*sources: Any, exactly: int | None = None) -> list[Job]:
     """Jobs, or lists of them, as one job per agent and model, since those are never averaged together."""
-    jobs = [part for job in whole_jobs(sources) for part in job.split()]
+    jobs = [part for job in _told_apart(whole_jobs(sources)) for part in job.split()]
     if not jobs:
         raise EvalkitError("Name at least one job: a job folder, or a table with the columns task and score.")
     if exactly not in (None, len(jobs)):
@@ -30,8 +32,34 @@ def whole_jobs(source: Any) -> list[Job]:
     if isinstance(source, list | tuple):
         return [job for item in source for job in whole_jobs(item)]
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
-        return [load_job(path) for path in jobs_in(Path(source).expanduser()) or [source]]
+        return earliest_first([load_job(path) for path in jobs_in(Path(source).expanduser()) or [source]])
     return [load_job(source)]
+
+
+def earliest_first(jobs: list[Job]) -> list[Job]:
+    """Where the user gave no order. By name, `after` would be the baseline of `before`."""
+    if len(jobs) < 2:
+        return jobs
+    starts = {job: _started(job) for job in jobs}
+    return sorted(jobs, key=starts.__getitem__) if all(starts.values()) else jobs
+
+
+def _started(job: Job) -> Any:
+    return len(job.trials) and job.trial(*job.trials[["task", "attempt"]].iloc[0]).started_at
+
+
+def _told_apart(jobs: Sequence[Job]) -> list[Job]:
+    """`v1/job` and `v2/job` are named by as much of their paths as differs."""
+    named = []
+    for job in jobs:
+        namesakes = {other.path for other in jobs if other.path and other.name == job.name}
+        if job.path and len(namesakes) > 1:
+            shared = os.path.commonpath([path.parent for path in namesakes])
+            folder = job.path.parent.relative_to(shared)
+            job = copy(job)  # the user's own object keeps its name
+            job.name = (folder / job.name).as_posix()
+        named.append(job)
+    return named
 
 
 def by_task(trials: pd.DataFrame, column: str) -> dict[str, list[Any]]:

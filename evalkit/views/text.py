@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from math import floor, log10
 from typing import Any
 from urllib.parse import quote
 
@@ -92,7 +93,9 @@ def present(value: Any) -> bool:
 def outcome(score: float | None) -> str:
     if score is None or score != score:
         return "errored"
-    return "passed" if score >= 1 else "partial" if score > 0 else "failed"
+    if score > 1:  # on another scale, whose full marks are unknown
+        return "scored"
+    return "passed" if score == 1 else "partial" if score > 0 else "failed"
 
 
 def number(value: float | None) -> str:
@@ -119,7 +122,11 @@ def duration(seconds: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
+    return (
+        f"${amount:,.2f}"
+        if abs(amount) >= 0.1 or amount == 0
+        else f"${amount:.{1 - floor(log10(abs(amount)))}f}"
+    )
 
 
 def words(name: Any) -> str:

@@ -108,6 +108,8 @@ def transcript(
         at_an_end = start == 0 or start + CHAPTER >= len(steps)
         styled = len(steps) <= MOST_STYLED or at_an_end or any(step.index in pins for step in own)
         chapters.append(Chapter(own, [row(start + n) for n in range(len(own))] if styled else []))
+    if len(steps) > MOST_STYLED:
+        budget //= 3  # the outline takes the rest
     limit = _longest_text([row for chapter in chapters for row in chapter.rows], budget)
     return render("transcript", "chapters", chapters, limit, anchor, transcript)
 

@@ -136,14 +136,18 @@ def test_figures_titles_and_links_lose_home_folders_too(tmp_path):
     assert set(Page(path.read_text()).values("data-task")) == packed_pages(path).keys()
 
 
-def test_a_report_is_built_inside_a_running_event_loop_without_patching_it(job, tmp_path):
+def test_a_report_is_built_inside_a_running_event_loop_without_patching_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job = write_job(tmp_path / "jobs/v1/job", [trial("t0", 1, 0)])
+
     async def cell():
-        path = ek.report(job, task="t0", out=tmp_path / "report.html")
+        path = ek.report(job, task="t0")
         return path, hasattr(asyncio.get_running_loop(), "_nest_patched")
 
     with ThreadPoolExecutor() as pool:  # Playwright may have a loop running in this thread
         path, patched = pool.submit(asyncio.run, cell()).result()
     assert "Question of t0" in path.read_text() and not patched
+    assert path == Path("reports/v1-t0-in-job.html"), "the report of v2/job must not replace it"
 
 
 def test_a_kept_notebook_as_a_template_forgets_the_job_that_it_was_given(job, tmp_path):

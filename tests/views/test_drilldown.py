@@ -31,6 +31,10 @@ def test_a_drilldown_prints_as_text(hasty):
         assert words in printed
 
 
+def test_a_shell_gets_the_same_text(job, cli):
+    assert cli("drilldown", job.path, "--task", "t2").stdout == f"{ek.drilldown(job, 't2')}\n"
+
+
 def test_a_failure_and_a_pass_open_side_by_side(tmp_path):
     job = write_job(tmp_path / "job", [trial("t", n, score) for n, score in enumerate((1, 1, 0, 0), 1)])
     columns = ek.drilldown(job, "t").html.split('<details class="attempt"')[1:]

@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
@@ -51,6 +53,24 @@ def test_a_leaderboard_owns_up_to_errors_and_keeps_its_order(tmp_path):
     assert "100.0%, which leaves out the 2 of its 4 trials" in text_of(views.ranking(steady, lucky))
     assert "Task lucky steady" in text_of(views.tasks_by_job(steady, lucky))
     assert "Task steady (1) steady (2)" in text_of(views.tasks_by_job(steady, steady))
+
+
+def test_the_earlier_job_of_a_folder_is_the_baseline(tmp_path):
+    for day, name in enumerate(("old", "new"), 1):
+        write_job(tmp_path / name, [replace(trial("t", 1, 1), started_at=datetime(2026, 1, day, tzinfo=UTC))])
+    assert [job.name for job in views.load_jobs(tmp_path)] == ["old", "new"]
+
+
+def test_jobs_of_one_name_are_told_apart_by_their_folders(tmp_path):
+    jobs = [write_job(tmp_path / version / "job", [trial("t", 1, 1)]) for version in ("v1", "v2")]
+    assert "v2/job against v1/job" in text_of(ek.comparison(*views.load_jobs(jobs)))
+    assert jobs[0].name == "job"
+
+
+def test_a_small_cost_is_not_rounded_to_nothing():
+    assert "$0.000012 per pass" in text_of(
+        ek.load_job(pd.DataFrame([{"task": "a", "score": 1, "cost": 12e-6}]))
+    )
 
 
 def test_jobs_that_share_no_task_do_not_tie():
@@ -108,6 +128,7 @@ def test_rewards_outside_0_to_1_are_not_percentages():
     job = ek.load_job(pd.DataFrame({"task": list("abcd"), "score": [3, 5, -1, 9], "seconds": [1, 2, 3, 4]}))
     assert "scored 4 on 4 tasks" in text_of(views.summary(job))
     assert views.cost_against_score(job).figures
+    assert "3 a 5 b 9 d" in text_of(views.task_grid(job)) and "passed" not in str(ek.drilldown(job, "a"))
     assert "Time against score" in text_of(views.cost_against_score(job))
 
 
