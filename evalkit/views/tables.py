@@ -32,7 +32,9 @@ def whole_jobs(source: Any) -> list[Job]:
     if isinstance(source, list | tuple):
         return [job for item in source for job in whole_jobs(item)]
     if isinstance(source, str | Path) and Path(source).expanduser().is_dir():
-        return earliest_first([load_job(path) for path in jobs_in(Path(source).expanduser()) or [source]])
+        inside = jobs_in(Path(source).expanduser())
+        if inside:
+            return earliest_first([load_job(path) for path in inside])
     return [load_job(source)]
 
 

@@ -16,7 +16,7 @@ from evalkit.jobs import Masker
 LONGEST = 40_000  # characters of any one text that reach a page
 _KEY_LENGTH = 200  # text is masked this far past a cut, or the cut would leave half a key showing
 _HOME = re.compile(r"(?<![\w.-])(?:/home/|/Users/|[A-Z]:\\+Users\\+)[\w.@-]+")
-_FOLDERS = re.compile(r"(?<![^= ])(?:[A-Za-z]:|~)?[/\\][^?&,]*[/\\](?=[^?&])")
+_FOLDERS = re.compile(r"(?<![^= ])(?:~|(?:[A-Za-z]:)?[/\\])[^?&,]*[/\\](?=[^?&])")
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e]"  # one class first, which `re` scans for quickly
     r"(?:(?<=\x1b)\[[0-?]*[ -/]*[@-~]"  # ANSI colours and cursor moves
@@ -122,11 +122,8 @@ def duration(seconds: float) -> str:
 
 
 def dollars(amount: float) -> str:
-    return (
-        f"${amount:,.2f}"
-        if abs(amount) >= 0.1 or amount == 0
-        else f"${amount:.{1 - floor(log10(abs(amount)))}f}"
-    )
+    decimals = 1 - floor(log10(abs(amount))) if 0 < abs(amount) < 0.1 else 2
+    return f"${amount:,.{decimals}f}"
 
 
 def words(name: Any) -> str:
