@@ -130,7 +130,7 @@ def _json_rows(both: "Comparison", gate: "Gate | None", by: str | None, tools: b
 def _print_comparison(both: "Comparison", by: str | None, tools: bool) -> None:
     row, groups = both.row, both.by(by) if by else None
     print_line(both.verdict, f"bold {COLOURS[row['outcome']]}")
-    if row["outcome"] == "unclear" and row["tasks"] and not both.rerun:
+    if row["outcome"] == "unclear" and row["tasks"] and not (both.rerun or both.other_scales):
         pilot = shlex.quote(os.path.relpath(both.a.path or ""))
         print_line(f"`evalkit plan {pilot}` says how many tasks and attempts would settle it.", "dim")
     lines = [

@@ -46,7 +46,7 @@ def summary(
         if place:
             print_line()
         print_line(title(part), "bold")
-        print_table([*_score_lines(row), *_other_scores(row), *_detail_lines(row)])
+        print_table([*_score_lines(row), *_other_scores(row), *_detail_lines(row, part.spent)])
         if groups is not None:
             columns = list(groups.columns[: groups.columns.get_loc("job")])
             lines = [[*map(group.get, columns), *score_cells(group)] for group in groups.to_dict("records")]
@@ -100,7 +100,7 @@ def _other_scores(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield f"Reward {name}", format_score(mean, row["bounded"] and 0 <= mean <= 1)
 
 
-def _detail_lines(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _detail_lines(row: dict[str, Any], spent: float) -> Iterator[tuple[str, str]]:
     if row["failures"]:
         yield "Failures", ", ".join(f"{count:,} {name}" for name, count in row["failures"].items())
     if (k := row["k"]) > 1:
@@ -113,5 +113,7 @@ def _detail_lines(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
             each = row[f"{measure}_per_solved"]
             per_solved = f"  ({amount(measure, each)} per solved task)" if isfinite(each) else ""
             yield label, amount(measure, row[measure]) + per_solved
+    if spent and amount("cost", spent) != amount("cost", row["cost"]):
+        yield "Spent in all", f"{amount('cost', spent)}  (with the judge, a simulated user and retries)"
     if row["judges"]:
         yield "Judge", ", ".join(row["judges"])

@@ -162,6 +162,10 @@ class OwnJob(FolderJob):
         return self._outline[0]
 
     @property
+    def spent(self) -> float:
+        return sum(self._results[name].evalkit.spent for _, _, name in self._entries)
+
+    @property
     def wrong_keys(self) -> list[str]:
         return self._outline[1]
 

@@ -42,6 +42,7 @@ class Job(Displayed, ABC):
     stopped: str | None = None  # why the run ended before its last planned trial
     running: bool = False
     has_plan: bool = True  # whether `planned` counts the trials that never ran, which a table cannot know
+    counts_from_zero: bool = False  # whether its attempts were numbered from 0, and moved up by 1
     version: str | None = None  # of the evalkit that wrote it
     _rewards: Collection[str] = ()
 
@@ -100,6 +101,11 @@ class Job(Displayed, ABC):
         if self.running or not self.stopped:
             return "running" if self.running else "finished"
         return self.stopped if self.stopped.startswith("Stopped") else f"stopped: {self.stopped}"
+
+    @property
+    def spent(self) -> float:
+        """The known dollars of agent, judge, simulated user and earlier tries. Only evalkit records them."""
+        return 0
 
     @property
     def wrong_keys(self) -> list[str]:

@@ -75,6 +75,10 @@ class Pool(_Derived):
     def planned(self) -> int:
         return sum(job.planned for job in self._jobs)
 
+    @property
+    def spent(self) -> float:
+        return sum(job.spent for job in self._jobs)
+
     @cached_property
     def info(self) -> RunInfo:
         infos = [job.info for job in self._jobs]
@@ -94,8 +98,10 @@ class Pool(_Derived):
         if changed := hashes.assign(task_hash=schemes).duplicated().sum():
             yield f"The content of {changed} of the tasks differs between the pooled jobs."
         names = [job.name for job in self._jobs]
-        if any(job.info.settings.get("regraded_from") in names for job in self._jobs):
-            yield "One pooled job is a regrade of another, so the same answers count twice."
+        copies = trials[trials["seconds"] > 0].duplicated(["task", "trial", "seconds"]).sum()
+        regrades = [job.info.settings.get("regraded_from") in names for job in self._jobs]
+        if any(regrades) or 2 * copies > max(min(len(job.trials) for job in self._jobs), 1):
+            yield "One pooled job is a copy or a regrade of another, so the same answers count twice."
         first, *later = self._jobs
         scores = first.scores
         failed = {task for task in scores if min(scores[task]) < 1}

@@ -3,17 +3,18 @@
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from evalkit.core import EvalkitError, Fault, Trajectory, Trial, Verdict
+from evalkit.core import EvalkitError, Fault, RunInfo, Trajectory, Trial, Verdict
 from evalkit.core.tables import read_table
 from evalkit.jobs.failures import FailureCategory, categorize
 from evalkit.jobs.files import is_number
-from evalkit.jobs.job import COLUMNS, NUMBERS, Job, cell
+from evalkit.jobs.job import COLUMNS, NUMBERS, Job, cell, describe
 from evalkit.jobs.layout import TaskRecord
 
 _WORDS = {
@@ -52,6 +53,7 @@ class TableJob(Job):
         if table["attempt"].isna().all():
             _refuse_other_repeats(table, given[others], origin)
         table["error"] = _texts(table["error"].mask(table["error"].astype(str).str.lower().isin(_NO_ERROR)))
+        self.counts_from_zero = bool(table["attempt"].min() == 0)
         table["attempt"] = _attempts(table, origin)
         table["trial"] = table["task"] + "__" + table["attempt"].astype(str)
         if "trial" in given and (names := _texts(given["trial"])).notna().all() and names.is_unique:
@@ -60,6 +62,12 @@ class TableJob(Job):
         table["failure"] = stated.where(stated.notna(), _causes(table)).where(~(table["score"] >= 1))
         self._about = {name: _texts(given[name]) for name in ("question", "key") if name in given}
         return pd.concat([table, *(_metadata(given[name]) for name in others)], axis="columns")
+
+    @cached_property
+    def info(self) -> RunInfo:
+        moved = self.counts_from_zero and self.trials["attempt"].max() > 1
+        notes = ("The table numbers attempts from 0. Here they are 1 higher.",) if moved else ()
+        return replace(describe(self.trials, self.name), notes=notes)
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
@@ -205,6 +213,8 @@ def _attempts(table: pd.DataFrame, origin: Any) -> pd.Series:
             f"{origin} has attempt {attempt:g} at {task} more than once. Remove the repeated row, "
             "or tell the runs apart with an `agent` or `model` column."
         )
+    if given.min() == 0:
+        given = given + 1
     whole = given.between(1, 10**9) & given.mod(1).eq(0)
     if whole.all() and not runs.duplicated(["task", "attempt"]).any():
         return given.astype(int)

@@ -88,6 +88,11 @@ def judge_agreement(job: Any, reference: Any = None, labeller: str | None = None
     else:
         other = only_part(load_job(reference))
         _refuse_another_agent(job, other)
+        if job.counts_from_zero and not other.counts_from_zero and job.info.attempts > 1:
+            raise EvalkitError(
+                f"{job.name} numbers attempts from 0 and {other.name} has no attempt 0, so it is unclear "
+                "which trials it means. Number the attempts from 1 in both."
+            )
         labels, name = other.trials, other.name
     labels, notes = _by_labeller(labels.dropna(subset="score"), labeller)
     pairs = _pairs(job, labels)

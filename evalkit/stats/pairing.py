@@ -50,7 +50,8 @@ class Pairing:
         self.pairs["difference"] = (self.pairs["b"] - self.pairs["a"]).round(12)
 
         self.bounded = a.bounded and b.bounded
-        self.other_scales = a.bounded != b.bounded
+        # Such as 0 to 1 against 0 to 100. Nothing but zeros fits any scale.
+        self.other_scales = a.bounded != b.bounded and (a if a.bounded else b).highest > 0
         self.span = (
             1.0 if self.bounded or not paired else max(a.highest, b.highest, 0) - min(a.lowest, b.lowest, 0)
         )
@@ -76,9 +77,9 @@ class Pairing:
         return test
 
     def is_real(self, test: Difference) -> bool:
-        """Whether the difference is more than luck, and more than rerunning failures would give."""
+        """Whether the difference is owed neither to luck, nor to a rerun of failures, nor to the scales."""
         ahead = "B" if test.difference > 0 else "A"
-        return test.p_value < ALPHA and ahead != self.rerun
+        return test.p_value < ALPHA and ahead != self.rerun and not self.other_scales
 
     def job_with(self, column: str) -> Job:
         """Either job may be the one that describes the tasks."""

@@ -21,8 +21,9 @@ COLUMNS = [
     "pass_rate", "bounded", "cost", "cost_per_solved", "notes",
 ]  # fmt: skip
 CHANGED = "Tasks that changed in content between two jobs did not count when those two were compared."
-UNRANKED = "Shares no scored task with another job, so it has no rank."
+UNRANKED = "Shares no scored task with a job on the same scale, so it has no rank."
 RERUN = "Ran only tasks that {} failed, where even an unchanged agent gains, so it does not beat that job."
+SCALES = "A job with scores between 0 and 1 was not compared with one that has other scores."
 RANKS = "A job's rank is 1 plus the number of jobs that beat it on shared tasks, after Holm's correction."
 JUDGES = "Different judges scored these jobs, so the differences may be theirs."
 
@@ -47,7 +48,10 @@ def leaderboard(jobs: Any, cluster: str | None = None, include_changed: bool = F
     p_values = {}  # by the job that is ahead, and the one behind
     for a, b in combinations(names, 2):
         both = Pairing(sides[a], sides[b], cluster, include_changed)
-        if len(both.pairs):
+        if both.other_scales:
+            notes[a].append(SCALES)
+            notes[b].append(SCALES)
+        elif len(both.pairs):
             test = both.test(both.pairs)
             order = (b, a) if test.difference > 0 else (a, b)
             p_values[order] = test.p_value if both.is_real(test) else 1

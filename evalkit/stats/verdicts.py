@@ -21,6 +21,7 @@ from evalkit.stats.wording import (
 Outcome = Literal["better", "worse", "same", "unclear"]
 FEWEST_TASKS = 6  # with fewer, not even losing every task is significant
 MOST_UNPAIRED = 0.2  # the share of tasks that a gate lets go without a score
+OTHER_SCALES = "Only one job's scores lie between 0 and 1, so the two may not share a scale."
 
 
 class Gate(NamedTuple):
@@ -33,7 +34,7 @@ def outcome(both: Pairing, test: Difference, margin: float) -> Outcome:
     if both.is_real(test):
         return "better" if test.difference > 0 else "worse"
     is_small = test.p_value >= ALPHA and -margin <= test.ci_low and test.ci_high <= margin
-    return "same" if is_small else "unclear"
+    return "same" if is_small and not both.other_scales else "unclear"
 
 
 def evidence(both: Pairing, test: Difference, tasks: pd.Series, groups: int = 1) -> str:
@@ -48,6 +49,8 @@ def evidence(both: Pairing, test: Difference, tasks: pd.Series, groups: int = 1)
 def verdict(both: Pairing, result: Outcome, numbers: str | None, margin: float) -> str:
     if numbers is None:
         text = "Not enough data: no task has a score on the same content in both jobs."
+    elif both.other_scales:
+        text = f"No verdict. {OTHER_SCALES}"
     elif result == "better":
         text = f"B is better, a real gain: {numbers}."
     elif result == "worse":
@@ -77,7 +80,9 @@ def _scripted(both: Pairing) -> str:
 
 def parity_verdict(both: Pairing, row: pd.Series, margin: float) -> str:
     within, size = format_size(margin, both.bounded), format_size(row["difference"], both.bounded)
-    if row["agrees"]:
+    if both.other_scales:
+        text = f"No verdict. {OTHER_SCALES}"
+    elif row["agrees"]:
         text = f"The harnesses agree within {within}."
     elif row["outcome"] in ("better", "worse"):
         text = f"The harnesses differ: B scores {size} {'higher' if row['difference'] > 0 else 'lower'}."
@@ -102,8 +107,6 @@ def cautions(both: Pairing) -> list[str]:
             f"Different judges scored A ({listed(judges[0])}) and B ({listed(judges[1])}), so the difference "
             "may be theirs. `evalkit regrade` can give both jobs one judge."
         )
-    if both.other_scales:
-        found.append("Only one job's scores lie between 0 and 1. Check that they share a scale.")
     if both.changed:
         found.append(
             f"{counted(len(both.changed), 'task')} changed in content between the jobs, and did not count: "
@@ -141,6 +144,8 @@ def gate(both: Pairing, margin: float = 0, fail_if_unclear: bool = False) -> Gat
     if not both.stopped and not chose_its_tasks:
         unpaired += len(both.only_a)
     loss = format_size(test.difference, both.bounded)
+    if both.other_scales:
+        return Gate(False, OTHER_SCALES)
     if test.p_value < ALPHA and test.difference < -margin:
         beyond = f", more than the margin of {format_size(margin, both.bounded)}" if margin else ""
         return Gate(False, f"B is worse than A by {loss}{beyond}.")

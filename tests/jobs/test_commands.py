@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from evalkit.cli import build
 from evalkit.core import EvalkitError
-from tests.support.made_jobs import outage, trial, write
+from tests.support.made_jobs import full_trial, outage, trial, write
 
 
 def evalkit(*arguments):
@@ -38,3 +38,8 @@ def test_an_export_replaces_only_an_earlier_export(tmp_path):
         with pytest.raises(EvalkitError, match="would be lost"):
             evalkit("table", source, "--of", "failures", "--out", out)
     assert "Ann" in questions.read_text()
+
+
+def test_a_summary_shows_what_the_judge_cost_too(tmp_path):
+    said = " ".join(evalkit("summary", write(tmp_path, [full_trial()]).path).split())
+    assert "Cost $0.51" in said and "Spent in all $0.64" in said

@@ -7,7 +7,7 @@ import pytest
 
 from evalkit.core import EvalkitError, Trajectory, Usage
 from evalkit.jobs import from_atif, list_jobs, load_job, to_atif
-from tests.support.made_jobs import INFO, command, harbor_trial, trial, write
+from tests.support.made_jobs import INFO, command, full_trial, harbor_trial, trial, write
 
 
 def said(*messages, **fields):
@@ -204,3 +204,5 @@ def test_pooling_a_rerun_of_the_failures_or_a_regrade_is_flagged(tmp_path):
     assert "failed ran only tasks that all failed" in load_job(first, again).info.notes[0]
     regraded = write(tmp_path / "re", [trial("a")], replace(INFO, settings={"regraded_from": "all"}))
     assert "count twice" in load_job(first, regraded).info.notes[0]
+    copies = [write(tmp_path / name, [full_trial("a"), full_trial("b")]) for name in ("mine", "theirs")]
+    assert "count twice" in load_job(copies).info.notes[0]

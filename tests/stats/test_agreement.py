@@ -58,3 +58,10 @@ def test_what_cannot_check_a_judge_is_refused(table):
         stats.judge_agreement(table([1]), table([5]))
     with pytest.raises(EvalkitError, match="has a label with a score"):
         stats.judge_agreement(table([1]))
+
+
+def test_attempts_from_zero_are_never_paired_by_guess(table):
+    judged = table([[1, 0]] * 3).eval("attempt = attempt - 1")
+    assert stats.judge_agreement(judged, judged.iloc[[0, 3, 5]]).row["agreement"] == 1
+    with pytest.raises(EvalkitError, match="numbers attempts from 0"):
+        stats.judge_agreement(judged, judged[judged.attempt == 1])

@@ -55,6 +55,14 @@ def test_rerunning_only_the_failures_is_no_gain(table):
         assert board["rank"].tolist() == [1, 1] and "Ran only tasks that" in str(board.notes.tolist())
 
 
+def test_scores_on_another_scale_get_no_verdict(table):
+    half, quarter = table([1, 0] * 20), table([100, 0, 0, 0] * 10)
+    both = stats.comparison(half, quarter)
+    assert both.row["outcome"] == "unclear" and "share a scale" in both.verdict and not gate(both).passed
+    assert stats.leaderboard([half, quarter])["rank"].isna().all()
+    assert stats.compare(table([0] * 40), quarter).outcome[0] == "better"
+
+
 def stop(baseline, scores, seed):
     test = SequentialTest(baseline)
     order = test.order(scores, seed)
