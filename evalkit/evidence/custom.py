@@ -2,7 +2,10 @@
 
 import json
 import re
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -17,6 +20,8 @@ from evalkit.evidence.wording import mentions, plain
 MAX_HOPS, MAX_LENGTH, MAX_FACTS = 50, 20_000, 200
 MAX_SEARCHED_BYTES = 20 * 2**20
 IS_SQL = re.compile(r"\s*(select\b.*\bfrom\b|with\b.*\bselect\b)", re.IGNORECASE | re.DOTALL)
+RANKING = re.compile(r"\border\s+by\b(?:[^()]|\((?:[^()]|\([^()]*\))*\))*?(?=\s+limit\b)", re.IGNORECASE)
+TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,12 @@ class OwnChain:
     key: str
 
     def resolve(self) -> dict[str, Any]:
-        hops: list[dict[str, Any]] = []
         listing = stamps(self.files) if self.files else ()
-        for hop in self.hops:
-            hops.append(self._resolve(hop, hops, listing))
+        hops = self._follow(self.hops, listing)
         values = [fact for [fact] in hops[-1]["facts"]]
         status, reason = self._verdict(hops, values)
+        if status != "unchecked" and len(tied := self._ends_of_ties(listing)) > 1:
+            status, reason = "ambiguous", f"An unbroken tie decides it: the files give {' or '.join(tied)}."
         if not self.hops[-1].sql and not any(mentions(self.key, value) for value in values):
             hops.append(self._resolve(OwnHop("The answer", facts=(self.key,)), hops, listing))
         return {
@@ -51,6 +56,24 @@ class OwnChain:
             "hops": hops,
             "readings": [],
         }
+
+    def _follow(self, hops: Iterable[OwnHop], listing: Stamps) -> list[dict[str, Any]]:
+        resolved: list[dict[str, Any]] = []
+        for hop in hops:
+            resolved.append(self._resolve(hop, resolved, listing))
+        return resolved
+
+    def _ends_of_ties(self, listing: Stamps) -> list[str]:
+        """The results when every ORDER BY ... LIMIT settles its ties one way, and then the other."""
+        if not any(RANKING.search(hop.sql) for hop in self.hops):
+            return []
+        results = {}
+        for way in ("ASC", "DESC"):
+            hops = [replace(hop, sql=RANKING.sub(rf"\g<0>, 1 {way}", hop.sql)) for hop in self.hops]
+            with suppress(EvalkitError):  # the other way may lead to too many rows
+                last = self._follow(hops, listing)[-1]
+                results[frozenset(fact for [fact] in last["facts"])] = last["result"]
+        return list(results.values())
 
     def _resolve(self, hop: OwnHop, earlier: list[dict[str, Any]], listing: Stamps) -> dict[str, Any]:
         facts = list(hop.facts)
@@ -107,7 +130,10 @@ def _agrees(key: str, value: str) -> bool:
     if figure and NUMBER.fullmatch(value):
         margin = 0.5 * 10 ** -len(figure[3]) if figure[3] else 0
         return abs(float(figure[2]) * (-1 if figure[1] else 1) - float(value)) <= margin + 1e-9
-    return mentions(key, value) or mentions(value, key)
+    key, value = (
+        re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", one)).lower() for one in (key, value)
+    )
+    return TRUTHS.get(key, key) == TRUTHS.get(value, value) or mentions(key, value) or mentions(value, key)
 
 
 def parse_hops(value: Any, files: str | Path | None, key: str) -> OwnChain:

@@ -1,5 +1,6 @@
 """Read-only, bounded SQL over a folder. Each table file is a table under its own name."""
 
+import re
 import sqlite3
 import threading
 import time
@@ -17,6 +18,7 @@ from evalkit.evidence.sql_tables import Table, is_numeric, names
 
 SECONDS = 5
 MAX_VALUE_BYTES = 100_000
+COMPARED_NAME = r"""(?i)'[^']*'|"([^"`]+)"(?=\s*([=<>!]|(like|in|is|between)\b))|"[^"]*\""""
 READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
 _lock = threading.Lock()
@@ -68,6 +70,8 @@ def _select(database: sqlite3.Connection, sql: str, results: dict[str, list[str]
     try:
         for table, values in results.items():
             _create(database, table, {"value": values})
+        # SQLite takes a misspelt "column" for text, and a misspelt `column` for an error.
+        sql = re.sub(COMPARED_NAME, lambda found: f"`{found[1]}`" if found[1] else found[0], sql)
         return _bounded(database, unicodedata.normalize("NFC", sql), limit)
     finally:
         database.rollback()

@@ -5,22 +5,30 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalkit.core.tables import read_rows, read_text
 from evalkit.evidence.corpus import parse_records
 
 # 007, 1e5 and long ids stay text. 1e-05 is how a small number from JSON or Parquet prints.
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+([eE][+-]?\d+)?|e[+-]\d\d+)?", re.ASCII)
-FIGURE = re.compile(r"[-$€£]*\d{1,3}([ ,.\xa0]?\d{3})*([.,]\d+)?")  # as people write one
-UNSORTABLE_DATE = re.compile(
+FIGURE = re.compile(r"[-$€£]*\d{1,3}([ ,.\xa0]?\d{3})*([.,]\d+)?( ?[%€])?")  # as people write one
+UNSORTABLE = re.compile(
     r"(\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][^\W\d]{3,9}\.?[- ]\d\d(\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}"
-    r"|\d{4}[-/.](\d[-/.]\d\d?|\d\d[-/.]\d))( \d.*)?"
+    r"|\d{4}[-/.](\d[-/.]\d\d?|\d\d[-/.]\d))( \d.*)?|\d(:\d\d){1,2}|[\d:]{1,8} ?[APap][Mm]"
 )
+DATE_OR_TIME = re.compile(rf"{UNSORTABLE.pattern}|\d{{4}}[-/.]\d\d[-/.]\d\d.*|\d\d(:\d\d){{1,2}}")
 SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|average|overall|gesamt|summe|totale|合计|合計):?|```", re.I
 )
-ORDERS = re.compile(r"[<>]|\b(order by|min|max|between|date|julianday|strftime) ?[( ]", re.IGNORECASE)
+
+
+class Trap(NamedTuple):
+    """What is amiss in a column, and the patterns of a query that falls into it or deals with it."""
+
+    message: str
+    sprung_by: str
+    avoided_by: str
 
 
 class Table:
@@ -31,19 +39,12 @@ class Table:
         rows = _rows(file)
         names = dict.fromkeys(name for row in rows for name in row)
         self.columns = {name: [_cell(row.get(name)) for row in rows] for name in names} or {"value": []}
-        self._odd_figures: dict[str, str] = {}
-        self._odd_dates: dict[str, str] = {}
-        for name, column in self.columns.items():
-            cells = list(filter(None, column))
-            odd = (cell for cell in cells if not (NUMBER.fullmatch(cell) or re.fullmatch("[0-9]+", cell)))
-            if _mostly(FIGURE, cells) and (cell := next(odd, None)):
-                self._odd_figures[name] = cell
-            elif _mostly(UNSORTABLE_DATE, cells):
-                self._odd_dates[name] = next(filter(UNSORTABLE_DATE.fullmatch, cells))
+        self._traps = [trap for name, column in self.columns.items() for trap in _traps(name, column)]
         self._totals, self._bare_sums = self._label_of_totals(), self._ends_in_bare_sums()
 
     def traps(self, sql: str) -> Iterator[str]:
         """Why this query's result cannot be trusted. A query that deals with the cause is let through."""
+        sql = " ".join(sql.split())
         if self._totals and f"'{self._totals.lower()}" not in sql.lower():
             yield (
                 f"{self.name} has a row {self._totals!r}, which would count as data. "
@@ -54,18 +55,9 @@ class Table:
                 f"{self.name} ends in a row of sums, which would count as data. "
                 "Remove it, or leave it out with WHERE ... IS NOT NULL."
             )
-        for name, cell in self._odd_figures.items():
-            if names(sql, name) and not names(sql, "cast"):
-                yield (
-                    f"{self.name} has {cell!r:.40} among the figures of {name}, so they would sort as text. "
-                    f"Write them as 1234.5, or convert them, as in CAST(replace({name}, ',', '') AS REAL)."
-                )
-        for name, cell in self._odd_dates.items():
-            if names(sql, name) and ORDERS.search(sql) and not names(sql, "substr"):
-                yield (
-                    f"{self.name} has dates such as {cell!r:.40} in {name}, which would sort as text. "
-                    "Write them as YYYY-MM-DD, or rearrange them with substr()."
-                )
+        for trap in self._traps:
+            if re.search(trap.sprung_by, sql, re.I) and not re.search(trap.avoided_by, sql, re.I):
+                yield f"{self.name} has {trap.message}"
 
     def _label_of_totals(self) -> str | None:
         """A firm may be called Total, but its row is filled like any other and is seldom the last."""
@@ -76,6 +68,37 @@ class Table:
     def _ends_in_bare_sums(self) -> bool:
         first, *others = self.columns.values()
         return len(first) > 2 and all(first[:-1]) and not first[-1] and any(map(_ends_in_its_sum, others))
+
+
+def _traps(name: str, column: list[str | None]) -> Iterator[Trap]:
+    cells, word = list(filter(None, column)), rf"(?<!\w){re.escape(name)}(?!\w)\W?"
+    named = rf'(?:\w+\.)?["`\[]?{word}'
+    odd = [cell for cell in cells if not (NUMBER.fullmatch(cell) or re.fullmatch("[0-9]+", cell))]
+    if odd and _mostly(FIGURE, cells):
+        # CAST alone stops at the first character that is no digit, so it reads 9,5 as 9 and $9 as 0.
+        yield Trap(
+            f"{odd[0]!r:.40} among the figures of {name}, so they would sort as text. "
+            "Write them as 1234.5, or clean them with replace() or nullif() inside a CAST.",
+            word,
+            rf"cast ?\( ?((replace|nullif|substr|[lr]?trim) ?\( ?)+{named}|cast ?\( ?{named} ?as text",
+        )
+    elif _mostly(DATE_OR_TIME, cells) and (cell := next(filter(UNSORTABLE.fullmatch, cells), None)):
+        yield Trap(
+            f"{cell!r:.40} in {name}, which would sort as text. "
+            "Write dates as YYYY-MM-DD and times as HH:MM, or rearrange them with substr().",
+            rf"^(?=.*{word}).*([<>]|\b(order by|min|max|between|date|julianday|strftime) ?[( ])",
+            r"\bsubstr\b",
+        )
+    elif cells and all(cell.lower() in ("true", "false") for cell in cells):
+        compared = rf"{word} ?(=+|!=|<>|is( not)?) ?(true|false|[01])\b"
+        bare = rf"\b(where|and|or|not|sum ?\() ?{named} ?($|\b(and|or|order|group|from|limit)\b)"
+        yield Trap(f"text in {name}. Compare it as in {name} = '{cells[0]}'.", f"{compared}|{bare}", "^$")
+    if cells and None in column:
+        yield Trap(
+            f"empty cells in {name}, which would sort first. Add NULLS LAST, or WHERE {name} IS NOT NULL.",
+            rf"order by {named}(?!\W*desc).*\blimit\b",
+            rf"\bnulls?\b|where.*{word} ?[<>=]",
+        )
 
 
 def is_numeric(column: Sequence[str | None]) -> bool:

@@ -76,6 +76,41 @@ def test_a_row_of_totals_is_never_added_to_the_sum(tmp_path, last, message, cond
     assert computed(tmp_path, f"SELECT sum(amount) FROM orders WHERE {condition}") == "12"
 
 
+@pytest.mark.parametrize(
+    ("cells", "trapped", "message", "sound"),
+    [
+        ("9% 10% 8%", "ORDER BY x DESC", "figures", "ORDER BY CAST(replace(x, '%', '') AS REAL) DESC"),
+        (
+            "9,2 9,5 3",
+            "ORDER BY CAST(x AS REAL) DESC",
+            "figures",
+            "ORDER BY CAST(replace(x, ',', '.') AS REAL) DESC",
+        ),
+        ("9:30 10:15 11:00", "ORDER BY x", "HH:MM", "WHERE x = '10:15'"),
+        ("FALSE TRUE FALSE", "WHERE x = TRUE", "Compare it", "WHERE x = 'TRUE'"),
+        ("FALSE TRUE FALSE", "WHERE x", "Compare it", "WHERE x != 'FALSE'"),
+        (" 3 5", "ORDER BY x", "NULLS LAST", "ORDER BY x NULLS LAST"),
+        ("p q r", "WHERE \"xx\" = 'q'", "no such column", 'WHERE "x" = "q"'),
+    ],
+)
+def test_a_query_that_would_misread_a_column_is_refused(tmp_path, cells, trapped, message, sound):
+    (tmp_path / "t.csv").write_text("id;x\nA;{}\nB;{}\nC;{}\n".format(*cells.split(" ")))
+    with pytest.raises(ek.EvalkitError, match=message):
+        computed(tmp_path, f"SELECT id FROM t {trapped} LIMIT 1")
+    assert computed(tmp_path, f"SELECT id FROM t {sound} LIMIT 1") == "B"
+
+
+@pytest.mark.parametrize("key", ["Bolt", "Cog"])
+def test_an_unbroken_tie_is_ambiguous(tmp_path, key):
+    (tmp_path / "t.csv").write_text("firm,amount\nAcme,1\nBolt,7\nCog,7\n")
+    query = "SELECT firm FROM t GROUP BY firm ORDER BY sum(amount) DESC{} LIMIT {}"
+    tied = parse_hops(query.format("", 1), tmp_path, key).resolve()
+    assert (tied["status"], tied["reason"][-12:]) == ("ambiguous", "Bolt or Cog.")
+    broken = parse_hops(query.format(", firm", 1), tmp_path, key).resolve()
+    assert broken["status"] == ("ok" if key == "Bolt" else "wrong")
+    assert parse_hops(query.format("", 2), tmp_path, "Bolt, Cog").resolve()["status"] == "ok"
+
+
 def test_a_firm_called_total_is_data(tmp_path):
     (tmp_path / "sales.csv").write_text("firm,amount\nTotal,5\nBolt,7\n")
     assert computed(tmp_path, "SELECT sum(amount) FROM sales") == "12"
@@ -116,6 +151,8 @@ def test_a_query_never_sees_another_tasks_hops(shop):
         ("5", "-5", "wrong"),
         ("-1200", "-$1,200", "ok"),
         ("7", "007", "wrong"),
+        ("2 > 1", "Yes", "ok"),
+        ("'Zürich'", "Zurich", "ok"),
     ],
 )
 def test_a_key_may_be_rounded_but_keeps_its_sign(shop, value, key, status):
