@@ -8,7 +8,7 @@ from typing import Any
 
 from evalkit import models
 from evalkit.agents.episode import Episode
-from evalkit.agents.model import TRIES
+from evalkit.agents.model import TRIES, as_agents
 from evalkit.agents.tools import shown_text
 from evalkit.core import Observation, Tool, ToolCall
 
@@ -40,8 +40,8 @@ class LangChainAgent:
         except Exception as error:
             # Junk from a provider raises whatever its parser trips on, which would pass for a crash.
             model = next((model for failure, model in recorder.failed_calls if failure is error), None)
-            if model and not models.is_context_overflow(error):
-                raise models.failed_request(error, model) from error
+            if model:
+                raise as_agents(models.failed_request(error, model)) from error
             raise
 
     def _converse(self, graph: Any, episode: Episode, recorder: Any) -> None:

@@ -9,6 +9,7 @@ from evalkit import models
 from evalkit.agents.limits import AgentStopped
 from evalkit.agents.tools import shown_text
 from evalkit.core import Action, Observation, ProviderError, Step, Tool, ToolCall, Usage
+from evalkit.jobs.files import map_text, printable
 
 if TYPE_CHECKING:
     from evalkit.agents.episode import Episode
@@ -59,17 +60,15 @@ class Model:
             self._messages += _as_messages(earlier)
         message = self._invoke(self._with_tools(), self._messages)
         step = self._record(message)
-        if not (step.action.text or step.action.tool_calls) and _was_cut_off(message):
-            raise AgentStopped("OutputTokenExceededError", "The reply was cut off at the model's max_tokens.")
+        if not (step.action.text or step.action.tool_calls):
+            _raise_if_silenced(message)
         for request in step.action.tool_calls:
             if UNPARSED in request.arguments:
                 seen = Observation("Error: the arguments are not a JSON object.", request.id, error=True)
             else:
                 seen = episode.run_tool(request)
             step.observations.append(seen)
-        # The reply goes back as it came, since providers sign their reasoning, unless it would be refused.
-        sound = not message.invalid_tool_calls and all(each["id"] for each in message.tool_calls)
-        self._messages += _as_messages(step, message if sound else None)
+        self._messages += _as_messages(step, message)
         self._steps_sent = len(episode.steps)
         return step
 
@@ -120,7 +119,10 @@ class Model:
             self.begin_request()
             began = time.monotonic()
             try:
-                return chat.invoke(messages)
+                reply = chat.invoke(messages)
+                if reply.response_metadata.get("finish_reason") == "error":
+                    raise ValueError("it broke off with an error")
+                return reply
             except Exception as error:
                 if reply := _misshapen_call(error):
                     return reply
@@ -132,11 +134,9 @@ class Model:
         try:
             message = models.with_retries(request, self.name, TRIES, clock.sleep)
         except ProviderError as error:
-            if error.kind == "ContextWindowExceededError":  # the agent filled it, so the trial is judged
-                raise AgentStopped(error.kind, str(error)) from error
             if error.fatal or models.may_pass(error.kind):
                 self._error = error
-            raise
+            raise as_agents(error) from error.__cause__
         if self._error and not self._error.fatal:
             self._error = None  # the outage is over, and the agent has outlasted it
         return message
@@ -146,6 +146,11 @@ class Model:
         usage = models.usage_of(message, name)
         self.count(usage)
         return self._episode.record(action_of(message), usage=usage, model=name, **fields)
+
+
+def as_agents(error: ProviderError) -> BaseException:
+    """What the agent's own model raised. A full context or a refusal ends its turn, and it is judged."""
+    return AgentStopped(error.kind, str(error)) if error.kind in models.MODELS_LIMITS else error
 
 
 def action_of(message: Any) -> Action:
@@ -162,20 +167,27 @@ def action_of(message: Any) -> Action:
 
 
 def _misshapen_call(error: Exception) -> Any:
-    """LangChain drops a reply whose tool arguments are JSON but no object. The mistake is the model's."""
+    """A stand-in for a reply that was dropped because the model's tool call was malformed."""
     from langchain_core.messages import AIMessage
     from pydantic import ValidationError
 
-    for problem in error.errors() if isinstance(error, ValidationError) else ():
-        if problem["loc"][::2] == ("tool_calls", "args"):
-            lost = {"name": "unknown", "args": json.dumps(problem["input"]), "id": None, "error": None}
-            return AIMessage("", invalid_tool_calls=[lost])
-    return None
+    # LangChain refuses arguments that are JSON but no object, and Groq refuses a call that it cannot parse.
+    problems = error.errors() if isinstance(error, ValidationError) else []
+    given = [each["input"] for each in problems if each["loc"][::2] == ("tool_calls", "args")]
+    if not (given or "tool_use_failed" in f"{getattr(error, 'code', '')} {error}"):
+        return None
+    lost = {"name": "unknown", "args": json.dumps(given[0]) if given else "", "id": None, "error": None}
+    return AIMessage("", invalid_tool_calls=[lost])
 
 
-def _was_cut_off(message: Any) -> bool:
-    said = message.response_metadata
-    return said.get("finish_reason") == "length" or said.get("stop_reason") == "max_tokens"
+def _raise_if_silenced(message: Any) -> None:
+    """A reply with nothing in it may say why."""
+    reason = message.response_metadata.get("finish_reason") or message.response_metadata.get("stop_reason")
+    refusal = message.additional_kwargs.get("refusal")
+    if reason in ("length", "max_tokens"):
+        raise AgentStopped("OutputTokenExceededError", "The reply was cut off at the model's max_tokens.")
+    if refusal or reason in ("content_filter", "refusal"):
+        raise AgentStopped("AgentSafetyRefusalError", f"The model refused: {refusal or reason}")
 
 
 def _schema(tool: Tool) -> dict[str, Any]:
@@ -189,8 +201,18 @@ def _as_messages(step: Step, reply: Any = None) -> list[Any]:
 
     if "prompt" in step.extra:  # a question on the side
         return []
+    text = printable(step.action.text)  # no request can carry half an emoji
     if step.source != "agent":
-        return [(SystemMessage if step.source == "system" else HumanMessage)(step.action.text)]
-    calls = [{"id": each.id, "name": each.name, "args": each.arguments} for each in step.action.tool_calls]
-    results = [ToolMessage(shown_text(seen), tool_call_id=seen.call_id) for seen in step.observations]
-    return [reply or AIMessage(step.action.text, tool_calls=calls), *results]
+        return [(SystemMessage if step.source == "system" else HumanMessage)(text)]
+    calls = [
+        {"id": each.id, "name": each.name, "args": map_text(printable, each.arguments)}
+        for each in step.action.tool_calls
+    ]
+    # Providers sign their reasoning, so a reply goes back as it came unless it had to be mended.
+    came = reply and [{key: each[key] for key in ("id", "name", "args")} for each in reply.tool_calls]
+    if came != calls or reply.text != text:
+        reply = AIMessage(text, tool_calls=calls)
+    results = [
+        ToolMessage(printable(shown_text(seen)), tool_call_id=seen.call_id) for seen in step.observations
+    ]
+    return [reply, *results]

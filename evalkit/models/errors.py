@@ -16,6 +16,7 @@ _BY_STATUS = {
     529: "ApiOverloadedError",
 }
 _BY_CLASS = {
+    "ContextOverflowError": "ContextWindowExceededError",
     "ModelAuthenticationError": "AuthenticationError",
     "ModelPermissionDeniedError": "PermissionDeniedError",
     "ModelNotFoundError": "ModelNotFoundError",
@@ -26,8 +27,14 @@ _BY_CLASS = {
     "ModelConnectionError": "ApiConnectionError",
     "APIConnectionError": "ApiConnectionError",
 }
-# Providers send these under a general status, 400 or 429.
+_OVERFLOW = (
+    r"context_length_exceeded|maximum (context|prompt) length|prompt is too long|exceed\w* the \w* ?context"
+    r"|input token count .* exceeds|reduce the length of the messages"
+)
+# Providers send these under a general status, such as 400 or 429.
 _BY_TEXT = {
+    _OVERFLOW: "ContextWindowExceededError",
+    r"content_(filter\b|policy_violation)|invalid_prompt|input was flagged": "ContentPolicyViolationError",
     r"insufficient_quota|credit balance is too low": "ApiUsageLimitError",
     r"model_not_found|invalid model|not a valid model": "ModelNotFoundError",
     r"unsupported_parameter|unsupported_value|does not support tools": "UnsupportedModelParametersError",
@@ -43,24 +50,17 @@ _FIXES = {
 _CLIENTS = {"openai", "anthropic", "litellm", "groq", "ollama"}
 _HTTP_LIBRARIES = {"requests", "httpx", "httpx2", "urllib", "aiohttp"}
 _UNREACHED = {"ConnectionError", "Timeout", "TransportError", "URLError", "ClientConnectionError"}
-_OVERFLOW = re.compile(
-    r"context_length_exceeded|maximum context length|prompt is too long|exceed\w* the \w* ?context", re.I
-)
-
-
-def is_context_overflow(error: BaseException) -> bool:
-    """Whether a provider refused the request because the conversation outgrew the model."""
-    return _from_provider(error) and bool(
-        "ContextOverflowError" in _class_names(error) or _OVERFLOW.search(_said(error))
-    )
+# What a model's own limits bring about. To the agent whose model it is, these are failures, not outages.
+MODELS_LIMITS = ("ContextWindowExceededError", "ContentPolicyViolationError")
 
 
 def provider_error(error: BaseException, model: str | None = None) -> ProviderError | None:
     """The error as a ProviderError if a model's client raised it, or an outage did. Otherwise None."""
     if not _from_provider(error):
         return _http_outage(error, model)
+    said = f"{getattr(error, 'code', '')} {error}"
     kinds = [
-        *(kind for text, kind in _BY_TEXT.items() if re.search(text, _said(error), re.I)),
+        *(kind for text, kind in _BY_TEXT.items() if re.search(text, said, re.I)),
         *(_BY_CLASS[name] for name in _class_names(error) if name in _BY_CLASS),
         _by_status(getattr(error, "status_code", None) or 0),
     ]
@@ -71,15 +71,13 @@ def provider_error(error: BaseException, model: str | None = None) -> ProviderEr
 
 def failed_request(error: BaseException, model: str) -> ProviderError:
     """Whatever a request to a model raised, as a ProviderError."""
-    if is_context_overflow(error):
-        return ProviderError(f"{model}: {error}", "ContextWindowExceededError")
     junk = ProviderError(f"{model} sent an unusable reply: {str(error)[:500]}", "UnknownApiError")
     return provider_error(error, model) or junk
 
 
 def may_pass(kind: str) -> bool:
     """Whether this kind of provider error comes from the provider's state, and not from the request."""
-    return kind not in {"BadRequestError", "ContextWindowExceededError", *_FIXES}
+    return kind not in {"BadRequestError", *MODELS_LIMITS, *_FIXES}
 
 
 def _http_outage(error: BaseException, model: str | None) -> ProviderError | None:
@@ -98,10 +96,6 @@ def _http_outage(error: BaseException, model: str | None) -> ProviderError | Non
 
 def _by_status(status: int) -> str:
     return _BY_STATUS.get(status, "ApiInternalServerError" if status >= 500 else "ApiError")
-
-
-def _said(error: BaseException) -> str:
-    return f"{getattr(error, 'code', '')} {error}"
 
 
 def _class_names(error: BaseException) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from evalkit import models
 from evalkit.agents.limits import AgentStopped
+from evalkit.agents.model import as_agents
 from evalkit.core import Fault, ProviderError, SandboxError, TrialError
 
 Origin = Literal["agent", "sandbox", "provider", "judge"]
@@ -32,10 +33,8 @@ def agents_fault(error: BaseException) -> Fault | None:
             return fault_of(each, "agent") if each.kind else None  # with no kind, the episode was over
         if isinstance(each, TrialError):
             return fault_of(each)
-        if models.is_context_overflow(each):
-            return Fault("ContextWindowExceededError", str(each), "agent")
         if failed := models.provider_error(each):
-            return fault_of(failed)
+            return agents_fault(as_agents(failed))
     return fault_of(error, "agent")
 
 

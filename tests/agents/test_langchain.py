@@ -54,6 +54,13 @@ def test_limits_and_outages_hold_inside_a_graph(model_server, create_agent):
     assert (trial.score, trial.fault.origin) == (None, "provider")
 
 
+def test_a_full_context_is_the_agents_failure_in_a_graph_and_with_its_own_client(model_server, create_agent):
+    model_server.respond = script(Raw(400, {"error": {"code": "context_length_exceeded"}}))
+    for agent in (from_langchain(create_agent), lambda episode: models.chat_model(MODEL).invoke("?")):
+        trial = attempt(agent, model=MODEL)
+        assert (trial.score, trial.fault.kind) == (0, "ContextWindowExceededError")
+
+
 def test_a_deep_agents_tools_and_subagents_act_on_the_sandbox(model_server):
     pytest.importorskip("deepagents")
     main = script(

@@ -89,11 +89,69 @@ def test_context_overflow_is_the_agents_own_failure(model_server):
     assert (trial.score, trial.fault.kind, trial.fault.origin) == (0, "ContextWindowExceededError", "agent")
 
 
-def test_a_reply_that_is_all_thinking_until_it_is_cut_off_is_out_of_tokens(model_server):
-    choice = {"index": 0, "finish_reason": "length", "message": {"role": "assistant", "content": None}}
-    model_server.respond = script(Raw(200, {"id": "1", "model": "m", "choices": [choice]}))
+def ended(reason, **message):
+    choice = {
+        "index": 0,
+        "finish_reason": reason,
+        "message": {"role": "assistant", "content": None} | message,
+    }
+    return Raw(200, {"id": "1", "model": "m", "choices": [choice]})
+
+
+def refused(status, message, code=None):
+    return Raw(status, {"error": {"message": message, "code": code}})
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        (ended("length"), "OutputTokenExceededError"),
+        (ended("content_filter"), "AgentSafetyRefusalError"),
+        (ended("stop", refusal="I cannot help with that."), "AgentSafetyRefusalError"),
+        (refused(403, "Your input was flagged for harassment"), "ContentPolicyViolationError"),
+        (refused(400, "The response was filtered", "content_filter"), "ContentPolicyViolationError"),
+        (refused(400, "The input token count (1200000) exceeds the maximum"), "ContextWindowExceededError"),
+        (refused(400, "Please reduce the length of the messages"), "ContextWindowExceededError"),
+        (refused(400, "This model's maximum prompt length is 131072"), "ContextWindowExceededError"),
+    ],
+)
+def test_a_model_that_is_cut_off_refuses_or_overflows_is_judged(model_server, reply, kind):
+    model_server.respond = script(reply)
     trial = attempt("react", model=MODEL)
-    assert (trial.score, trial.fault.kind) == (0, "OutputTokenExceededError")
+    assert (trial.score, trial.fault.kind, len(model_server.requests)) == (0, kind, 1)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ended("error", content="The answer is"),
+        refused(400, "Failed to call a function", "tool_use_failed"),
+        call("bash", command="echo \ud83d") | {"content": "Half an emoji: \ud83d"},
+    ],
+)
+def test_one_spoilt_reply_does_not_spoil_the_trial(model_server, first):
+    replies = iter([first])
+    model_server.respond = lambda request: next(replies, "42")
+    assert attempt("react", model=MODEL).score == 1
+
+
+def test_a_sound_reply_goes_back_as_it_came():
+    from langchain_core.language_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+
+    class Signing(GenericFakeChatModel):
+        def bind_tools(self, tools):
+            return self
+
+        def invoke(self, messages):
+            sent.append(list(messages))
+            return super().invoke(messages)
+
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+    first = AIMessage([thought], tool_calls=[{"id": "a", "name": "bash", "args": {"command": "true"}}])
+    sent = []
+    attempt("react", model=Signing(messages=iter([first, "42"])))
+    assert sent[1][1].content == [thought]
 
 
 def test_an_outage_is_no_score(model_server):
