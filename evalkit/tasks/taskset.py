@@ -1,16 +1,16 @@
 """An ordered set of tasks, and where it came from."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
+from random import Random
 from typing import TYPE_CHECKING, overload
 
 from evalkit.core import EvalkitError, Task
 from evalkit.core.display import Displayed
-from evalkit.tasks.sampling import stratified_sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,7 +72,25 @@ class TaskSet(Displayed):
 
     def sample(self, size: int, *, by: str | None = None, seed: int = 42) -> "TaskSet":
         """A seeded sample that keeps the share of each value of the metadata column `by`."""
-        return replace(self, tasks=stratified_sample(self.tasks, size, by, seed))
+        if not 1 <= size <= len(self):
+            raise EvalkitError(f"The sample size must lie between 1 and the {len(self)} tasks, not {size}.")
+        if by is not None and by not in (columns := {name for task in self for name in task.metadata}):
+            raise EvalkitError(
+                f"The tasks have no column {by!r}, only: {', '.join(sorted(columns)) or 'none'}."
+            )
+        strata = defaultdict(list)
+        for name in sorted(self._by_id):  # so that the suite's order changes nothing
+            strata[str(self[name].metadata.get(by)) if by else ""].append(name)
+
+        # Each stratum gets its share rounded down, and the largest remainders get the places left over.
+        places = {value: size * len(ids) // len(self) for value, ids in strata.items()}
+        by_remainder = sorted(strata, key=lambda value: -(size * len(strata[value]) % len(self)))
+        for value in by_remainder[: size - sum(places.values())]:
+            places[value] += 1
+        random = Random(seed)
+        return self.select(
+            name for value, ids in strata.items() for name in random.sample(ids, places[value])
+        )
 
     @property
     def table(self) -> "pd.DataFrame":

@@ -21,3 +21,11 @@ def test_globs_keep_the_sets_order_and_a_miss_is_named():
 def test_a_repeated_id_is_refused():
     with pytest.raises(EvalkitError, match="more than one task"):
         TaskSet([Task("a", "?"), Task("a", "!")])
+
+
+def test_a_sample_keeps_each_stratums_share():
+    tasks = TaskSet([Task(str(n), "?", metadata={"level": "easy" if n < 72 else "hard"}) for n in range(450)])
+    sample = tasks.sample(130, by="level")
+    assert sample.table["level"].value_counts().to_dict() == {"easy": 21, "hard": 109}
+    assert sample == tasks[::-1].sample(130, by="level")[::-1]
+    assert sample != tasks.sample(130, by="level", seed=1)

@@ -1,11 +1,9 @@
 """Keys for DABstep's 450 tasks, which its makers keep to themselves."""
 
 import json
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -103,16 +101,12 @@ def clean(answer: str) -> str:
 
 
 def _download_scores() -> list[Path]:
-    from tqdm.auto import tqdm
+    from tqdm.contrib.concurrent import thread_map
 
-    files = [pinned(path) for path in _list_scores()]
-    logging.getLogger("evalkit").info(f"Reading DABstep's keys from {len(files):,} leaderboard submissions")
-    pool = ThreadPoolExecutor(8)
-    try:
-        paths = pool.map(lambda file: downloads.find(file) or downloads.download(file, quiet=True), files)
-        return list(tqdm(paths, total=len(files), unit="file", disable=None))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    def obtain(path: str) -> Path:
+        return downloads.find(pinned(path)) or downloads.download(pinned(path), quiet=True)
+
+    return thread_map(obtain, _list_scores(), max_workers=8, desc="DABstep's leaderboard", disable=None)
 
 
 def _list_scores() -> list[str]:
