@@ -2,7 +2,7 @@
 
 from evalkit.evidence.chain import StepChain
 from evalkit.evidence.custom import parse_hops
-from evalkit.evidence.diagnosis import Diagnosis, HopTrace, diagnose
+from evalkit.evidence.diagnosis import diagnose
 from evalkit.evidence.known import contextbench_chain, for_stored
 
-__all__ = ["Diagnosis", "HopTrace", "StepChain", "contextbench_chain", "diagnose", "for_stored", "parse_hops"]
+__all__ = ["StepChain", "contextbench_chain", "diagnose", "for_stored", "parse_hops"]

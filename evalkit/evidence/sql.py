@@ -66,31 +66,23 @@ def _database(folder: Path, files: Stamps) -> tuple[sqlite3.Connection, dict[str
 
 
 def _select(database: sqlite3.Connection, sql: str, results: dict[str, list[str]], limit: int) -> list[Any]:
+    # SQLite takes a misspelt "column" for text, and a misspelt `column` for an error.
+    sql = re.sub(COMPARED_NAME, lambda found: f"`{found[1]}`" if found[1] else found[0], sql)
     database.execute("BEGIN")  # and roll back, so that no other task's query sees these results
+    usual_length = database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+    deadline = time.monotonic() + SECONDS
     try:
         for table, values in results.items():
             _create(database, table, {"value": values})
-        # SQLite takes a misspelt "column" for text, and a misspelt `column` for an error.
-        sql = re.sub(COMPARED_NAME, lambda found: f"`{found[1]}`" if found[1] else found[0], sql)
-        return _bounded(database, unicodedata.normalize("NFC", sql), limit)
-    finally:
-        database.rollback()
-
-
-def _bounded(database: sqlite3.Connection, sql: str, limit: int) -> list[Any]:
-    deadline = time.monotonic() + SECONDS
-    database.set_authorizer(
-        lambda action, *_: sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
-    )
-    database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-    usual_length = database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
-    try:
-        with closing(database.execute(sql)) as cursor:
+        database.set_authorizer(lambda act, *_: sqlite3.SQLITE_OK if act in READING else sqlite3.SQLITE_DENY)
+        database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+        with closing(database.execute(unicodedata.normalize("NFC", sql))) as cursor:
             return cursor.fetchmany(limit)
     finally:
         database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, usual_length)
         database.set_authorizer(None)
         database.set_progress_handler(None, 0)
+        database.rollback()
 
 
 def _cause(error: Exception) -> str:

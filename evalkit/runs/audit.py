@@ -127,10 +127,11 @@ def _by_running(task: Task, judge_model: Any, sandbox: str, run_id: str) -> Find
         return finding("unchecked", re.sub(named, "the task", str(error), count=1), "none")
     for agent in ("oracle", "nop"):
         trial = run_trial(TrialSpec(task, 1, find_agent(agent), judge, sandbox=sandbox, run_id=run_id))
-        if trial.score is None:
+        if trial.verdict is None:
             return finding("unchecked", f"{agent} errored: {trial.fault and trial.fault.message}", agent)
-        if fault := _baseline_fault(agent, trial.score):
-            return finding("wrong", fault, agent)
+        if fault := _baseline_fault(agent, trial.verdict.score):
+            last = trial.verdict.rationale.strip().rpartition("\n")[2]
+            return finding("wrong", f"{fault} The judge ends: {last!r:.200}" if last else fault, agent)
     if task.solution:
         return finding("ok", "Its own solution passes, and doing nothing fails.", "oracle")
     return finding("unchecked", "The judge accepts the key, but nothing recomputes it.", "oracle")

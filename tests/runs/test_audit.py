@@ -49,12 +49,16 @@ def test_tasks_with_no_chain_are_tried_with_oracle_and_nop():
     tasks = [
         ek.Task("sound", "Make it.", solution=make, judge=made),
         ek.Task("unsolvable", "Make it.", solution=lambda episode: None, judge=made),
+        ek.Task("toolless", "Make it.", solution=make, judge=lambda _: ek.Verdict(0, "log\nno pytest\n")),
         ek.Task("free", "Make it.", solution=make, judge=lambda submission: 1),
         ek.Task("unjudged", "Make it.", solution=make, judge=broken),
         ek.Task("keyed", "2 + 2?", answer="5"),
         ek.Task("keyless", "Anything."),
     ]
-    assert statuses(ek.audit(tasks)) == {
+    table = ek.audit(tasks)
+    assert table["reason"][2].endswith("The judge ends: 'no pytest'")
+    assert statuses(table) == {
+        "toolless": ("wrong", "oracle"),
         "sound": ("ok", "oracle"),
         "unsolvable": ("wrong", "oracle"),
         "free": ("wrong", "nop"),
