@@ -37,7 +37,7 @@ def main():
         os.environ.update(inputs.environment())
         print_features([FEATURES[name] for name in names if name in FEATURES], arguments.sizes)
         if "lab" in names:
-            print_lab(arguments.sizes)
+            attempt(print_lab, arguments.sizes)
         print_goals([goal for goal in GOALS if goal.feature in names and goal.size in arguments.sizes])
     print(f"\nThe whole took {(time.perf_counter() - began) / 60:.1f} minutes.")
     return bool(failures)
@@ -47,16 +47,22 @@ def print_features(chosen, sizes):
     print(f"## By feature\n\n{LEGEND}\n")
     header("Feature", "Sizes", "CLI", "MB", "Python", "Notebook", "Peer")
     for feature in chosen:
-        began, counts = time.perf_counter(), pick(feature.sizes, sizes)
+        counts = pick(feature.sizes, sizes)
         timings = {surface: [] for surface in SURFACES if feature.has(surface)}
         for size in counts:
             for surface, found in timings.items():
                 found.append(feature.is_timed(surface, size) and attempt(measure, feature, surface, size))
         cli, python, notebook = (figures(timings.get(surface), seconds) for surface in SURFACES)
         memory = figures(timings[CLI], lambda timing: f"{timing.megabytes:.0f}") if CLI in timings else ""
-        amounts = f"{' / '.join(f'{size:,}' for size in counts)} {feature.unit}" if feature.unit else ""
-        row(feature.name, amounts, cli, memory, python, notebook, beside_peer(feature, counts, timings))
-        print(f"{feature.name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
+        row(
+            feature.name,
+            amounts(counts, feature.unit),
+            cli,
+            memory,
+            python,
+            notebook,
+            beside_peer(feature, counts, timings),
+        )
 
 
 def beside_peer(feature, counts, timings):
@@ -64,6 +70,8 @@ def beside_peer(feature, counts, timings):
         return ""
     surface = CLI if peer.cli else PYTHON
     theirs = [size in peer.sizes and attempt(measure, peer, surface, size) for size in counts]
+    if all(one is False for one in theirs):
+        return f"{peer.name}: –"
     ratios = [
         one and ours and one.seconds / ours.seconds
         for one, ours in zip(theirs, timings[surface], strict=True)
@@ -75,15 +83,14 @@ def print_lab(sizes):
     print("\n## In JupyterLab\n\nSeconds until Chromium has painted the result.\n")
     header("Action", "Sizes", "Seconds")
     trials, steps = pick(features.TRIALS[0], sizes), pick(features.STEPS[0], sizes)
-    found = [attempt(lab.explorer, size) for size in trials]
-    for name in [lab.OPEN, *lab.CLICKS, *lab.SEARCHES]:
-        row(
-            name,
-            f"{figures(trials, '{:,}'.format)} trials",
-            figures([each and each[name] for each in found], number),
-        )
-    found = [attempt(lab.transcript, size) for size in steps]
-    row("Open a transcript", f"{figures(steps, '{:,}'.format)} steps", figures(found, number))
+    with lab.notebook() as page:
+        for size in trials:
+            attempt(lab.explorer, page, size)
+        for size in steps:
+            attempt(lab.transcript, page, size)
+    for action in [lab.OPEN, *lab.SEARCHES, *lab.ENDS, *lab.CLICKS, lab.TRANSCRIPT]:
+        counts, unit = (steps, "steps") if action == lab.TRANSCRIPT else (trials, "trials")
+        row(action, amounts(counts, unit), figures([lab.SECONDS.get((action, n)) for n in counts], number))
 
 
 def print_goals(goals):
@@ -111,6 +118,10 @@ def attempt(function, *arguments):
         failures.append(function)
         traceback.print_exc()
         return None
+
+
+def amounts(counts, unit):
+    return unit and f"{figures(counts, '{:,}'.format)} {unit}"
 
 
 def seconds(timing):

@@ -293,10 +293,16 @@ feature(
     *TRIALS,
     "evalkit report {weaker} {published} --out {out}.html",
     "ek.report('{weaker}', '{published}', out='{out}.html')",
-    cli_only=(10_000,),
+    cli_only=(1000, 10_000),
 )
 feature("recipe", *FEW_TRIALS, "evalkit report --recipe {recipe} --out {out}")
-feature("radar", (5,), "models", "evalkit radar {summaries} --out {out}.png", "ek.radar('{summaries}')")
+feature(
+    "radar",
+    (5,),
+    "models; only the command writes a PNG",
+    "evalkit radar {summaries} --out {out}.png",
+    "view = ek.radar('{summaries}'); view.figures; view",
+)
 feature(
     "label",
     *TRIALS,

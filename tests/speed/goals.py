@@ -161,22 +161,27 @@ def largest_job():
 
 @goal("lab", "large", "The explorer opens, 10,000 trials, in JupyterLab", "2 s")
 def explorer():
-    return under(2, lab.explorer(10_000)[lab.OPEN])
+    return under(2, lab.SECONDS[lab.OPEN, 10_000])
 
 
 @goal("lab", "large", "Its slowest click", "0.3 s")
 def click():
-    return under(0.3, max(lab.explorer(10_000)[name] for name in lab.CLICKS))
+    return under(0.3, max(lab.SECONDS[name, 10_000] for name in lab.CLICKS))
 
 
-@goal("lab", "large", "Its first search, and a later one", "0.3 s")
+@goal("lab", "large", "A search at once, and a later one: until the first results", "0.3 s")
 def search():
-    return under(0.3, *(lab.explorer(10_000)[name] for name in lab.SEARCHES))
+    return under(0.3, *(lab.SECONDS[name, 10_000] for name in lab.SEARCHES))
+
+
+@goal("lab", "large", "The same two, until the last result", "0.3 s")
+def whole_search():
+    return under(0.3, *(lab.SECONDS[name, 10_000] for name in lab.ENDS))
 
 
 @goal("lab", "large", "A 5,000-step transcript opens in JupyterLab", "1 s")
 def transcript():
-    return under(1, lab.transcript(5000))
+    return under(1, lab.SECONDS[lab.TRANSCRIPT, 5000])
 
 
 def _report(trials):

@@ -78,8 +78,8 @@ def _copies(model, n):
         task = source.name.split("__")[0]
         renamed = f"{task}-copy{number // len(trials)}"
         trial = job / source.name.replace(task, renamed)
-        for part in ("agent/trajectory.json", "verifier/test-stdout.txt"):
-            (trial / part).parent.mkdir(parents=True)
+        for part in ("config.json", "agent/trajectory.json", "verifier/test-stdout.txt"):
+            (trial / part).parent.mkdir(parents=True, exist_ok=True)
             os.link(source / part, trial / part)
         (trial / "result.json").write_text((source / "result.json").read_text().replace(task, renamed))
     return job
@@ -87,6 +87,11 @@ def _copies(model, n):
 
 @cache
 def _local_copy(model):
+    """With the task folders that its trials name, so that the tasks have metadata."""
+    for number, trial in enumerate(sorted((RUNS / model).glob("*__run1"))):
+        task = Path("tasks", trial.name.removesuffix("__run1"))
+        task.mkdir(parents=True, exist_ok=True)
+        (task / "task.toml").write_text(f'[metadata]\nkind = "kind {number % 5}"\n')
     return shutil.copytree(RUNS / model, Path("real", model), copy_function=shutil.copyfile)
 
 

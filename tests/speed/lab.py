@@ -1,11 +1,10 @@
 """The explorer and a long transcript in a real JupyterLab, until Chromium has painted them."""
 
 import time
-from functools import cache
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.speed.harness import IMPORTS, fill
-from tests.speed.inputs import CLEANUP
 from tests.support import browser
 
 RUN_CELL = """code => {
@@ -14,12 +13,16 @@ RUN_CELL = """code => {
     notebook.activeCell.model.sharedModel.setSource(code);
     return window.jupyterapp.commands.execute("notebook:run-cell");
 }"""
-# From a click until the page that answers it has been painted. Its figure is drawn after that.
-CLICK = """selector => new Promise(done => {
-    const began = performance.now(), root = document.querySelector(".ek.live");
-    const stop = () => done((performance.now() - began) / 1000);
+# From a click until its first answer has been painted, and until its last. The figure is drawn after that.
+CLICK = """selector => new Promise((done, fail) => {
+    const began = performance.now(), root = document.querySelector(".ek.live"), seconds = [];
+    const stop = () => {
+        seconds.push((performance.now() - began) / 1000);
+        if (!root.querySelector(".searching")) done([seconds[0], seconds.at(-1)]);
+    };
     const painted = () => requestAnimationFrame(() => setTimeout(stop));
     new MutationObserver(painted).observe(root, {childList: true});
+    setTimeout(() => fail(new Error(`no answer to ${selector}`)), 90000);
     const control = root.querySelector(selector);
     control.tagName === "FORM" ? control.requestSubmit() : control.click();
 })"""
@@ -32,18 +35,24 @@ CLICKS = {
     "Back to the overview": "[data-action=open]",
 }
 SEARCHES = {"First search": "American Express", "Later search": "no such words"}
-OPEN = "Open the explorer"
+ENDS = [f"{name}, to its end" for name in SEARCHES]  # a search paints what it has found so far
+OPEN, TRANSCRIPT = "Open the explorer", "Open a transcript"
+FIGURE = ".ek.live .main-svg"
+SECONDS = {}  # by action and size
 
 
-@cache
-def _page():
+@contextmanager
+def notebook():
     browser.write_notebook(Path("bench.ipynb"), "")
-    address = CLEANUP.enter_context(browser.jupyterlab(Path.cwd()))
-    page = CLEANUP.enter_context(browser.chromium()).new_page(viewport=browser.LAPTOP)
-    browser.open_notebook(page, address("bench.ipynb"))
-    page.evaluate(RUN_CELL, IMPORTS)
-    _show(page, fill("ek.explore('{published}')", 10), ".ek.live .main-svg")  # loads pandas and plotly
-    return page
+    with browser.jupyterlab(Path.cwd()) as address, browser.chromium() as chromium:
+        page = chromium.new_page(viewport=browser.LAPTOP)
+        browser.open_notebook(page, address("bench.ipynb"))
+        page.evaluate(RUN_CELL, IMPORTS)
+        # The first cells of a notebook pay for pandas and plotly.
+        _show(page, fill("ek.drilldown('{published}')", 10), ".attempt .step")
+        _show(page, fill("ek.explore('{published}')", 10), ".ek.live .tile")
+        page.wait_for_selector(FIGURE)
+        yield page
 
 
 def _show(page, code, selector):
@@ -54,23 +63,18 @@ def _show(page, code, selector):
     return time.perf_counter() - began
 
 
-@cache
-def transcript(steps):
-    return _show(_page(), fill("ek.drilldown('{long_job}')", steps), ".attempt .step")
+def transcript(page, steps):
+    SECONDS[TRANSCRIPT, steps] = _show(page, fill("ek.drilldown('{long_job}')", steps), ".attempt .step")
 
 
-@cache
-def explorer(trials):
-    """The seconds to open it from the job's folder, and those of each click and search."""
-    page = _page()
-    seconds = {OPEN: _show(page, fill("ek.explore('{job}')", trials), ".ek.live .tile")}
-    for name, selector in CLICKS.items():
-        page.wait_for_selector(".ek.live .main-svg")
-        seconds[name] = page.evaluate(CLICK, selector)
-    page.click(".chip[data-action=ungroup]")
-    page.wait_for_selector(".chip[data-action=ungroup]", state="detached")
-    # Nobody types this fast, so the first search has had no time to read the transcripts ahead.
-    for name, words in SEARCHES.items():
+def explorer(page, trials):
+    SECONDS[OPEN, trials] = _show(page, fill("ek.explore('{job}')", trials), ".ek.live .tile")
+    # The worst case: the first search comes before the kernel has had time to read the transcripts ahead.
+    for (name, words), end in zip(SEARCHES.items(), ENDS, strict=True):
+        page.wait_for_selector(FIGURE)
         page.fill("input[name=search]", words)
-        seconds[name] = page.evaluate(CLICK, "[data-submit=search]")
-    return seconds
+        SECONDS[name, trials], SECONDS[end, trials] = page.evaluate(CLICK, "[data-submit=search]")
+    page.evaluate(CLICK, ".chip[data-action=search]")
+    for name, selector in CLICKS.items():
+        page.wait_for_selector(FIGURE)
+        SECONDS[name, trials], _ = page.evaluate(CLICK, selector)
