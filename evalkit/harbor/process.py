@@ -30,7 +30,8 @@ def run_harbor(job: dict[str, Any], path: Path) -> None:
         search = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
         env = {"HARBOR_TELEMETRY": "0", **os.environ, "PATH": search, "TYPER_STANDARD_TRACEBACK": "1"}
         watched, lifeline = os.pipe()
-        command = [sys.executable, "-c", f"import {__name__} as it; it.main({watched})", "run", "-c", config]
+        start = f"from {__name__} import main; main({watched})"
+        command = [sys.executable, "-c", start, "run", "--config", str(config)]
         # In a session of its own, Harbor is interrupted only once, and so finishes removing its containers.
         with errors.open("wb") as stderr:
             process = subprocess.Popen(

@@ -22,6 +22,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "eval_out": {"help": "The job folder to write (default: a new one under jobs/)."},
 }
 _options = pytest.StashKey[state.Options]()
+_fixture_runs = pytest.StashKey[dict[str, list[state.Run]]]()  # those of each fixture that is alive
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,7 +48,7 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(f"--attempts must be 1 or more, not {options.attempts}.")
     if options.openrouter_provider and not str(options.model).startswith(("openrouter:", "openrouter/")):
         raise pytest.UsageError("--openrouter-provider needs a model such as --model openrouter:vendor/name.")
-    config.stash[_options] = options
+    config.stash[_options], config.stash[_fixture_runs] = options, {}
     if not hasattr(config, "workerinput"):  # under xdist, only the controller writes
         out = options.eval_out and Path(options.eval_out).expanduser()
         if out and out.exists() and (out.is_file() or any(out.iterdir())):
@@ -120,6 +121,30 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, Any]:
         state.current = outer
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
+    """A fixture may run an agent once for several tests, and each of them is then an eval."""
+    runs = state.current.runs if state.current else []
+    before = len(runs)
+    try:
+        return (yield)
+    finally:
+        if runs[before:]:
+            alive = request.config.stash[_fixture_runs]
+            alive[fixturedef.argname] = runs[before:]
+            fixturedef.addfinalizer(lambda: alive.pop(fixturedef.argname, None))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, Any, Any]:
+    test = state.current or state.RunningTest()
+    test.in_body = True
+    try:
+        return (yield)
+    finally:
+        test.in_body = False
+
+
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
     report = yield
@@ -128,16 +153,23 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         return report
     error = call.excinfo.value if call.excinfo else None
     skipped = isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
-    marked = category_of(item) and not skipped and _imports_evalkit(getattr(item, "module", None))
-    if not (test.runs or marked):
+    if test.in_body:
+        test.subtest_error = test.subtest_error or (None if skipped else error)
+        return report
+    if test.subtest_error and (skipped or not error):
+        error, skipped = test.subtest_error, False
+    alive = item.config.stash[_fixture_runs]
+    inherited = [run for name in getattr(item, "fixturenames", ()) for run in alive.get(name, ())]
+    marked = category_of(item) and _imports_evalkit(getattr(item, "module", None))
+    if not (test.runs or ((inherited or marked) and not skipped)):
         return report
 
     from evalkit.pytest_plugin import recording
 
     failed_check = isinstance(error, AssertionError | pytest.fail.Exception)
+    recording.inherit(test, inherited)
     task, trial = recording.as_trial(test, category_of(item), None if skipped else error, failed_check)
     report.evalkit_trial = recording.pack(test.id, task, trial)  # xdist passes a report's fields on
-    test.runs.clear()
     if trial.verdict is None:
         # pytest, and whatever reads its JUnit file, calls a failure an error only outside the call phase.
         report.when, report.outcome = "setup", "failed"

@@ -3,21 +3,38 @@
 import base64
 import json
 import pickle
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalkit import models
 from evalkit.agents.clock import now
 from evalkit.core import EvalkitError, JudgeError, RunInfo, Task, Trajectory, Trial, TrialError, Verdict
 from evalkit.core.trajectory import Usage
-from evalkit.jobs import JobWriter, TaskRecord
+from evalkit.jobs import JobWriter, TaskRecord, load_job
 from evalkit.judges import TrajectoryScorer
 from evalkit.pytest_plugin import summary
-from evalkit.pytest_plugin.state import Options, RunningTest
+from evalkit.pytest_plugin.state import Options, Run, RunningTest
 from evalkit.runs.faults import fault_of
 from evalkit.runs.run import new_job_path
 
 SUMMARY = "evals_summary.json"
+
+
+def inherit(test: RunningTest, runs: list[Run]) -> None:
+    """Give a test the runs that its fixtures made for an earlier test, which has their cost."""
+    own = {id(trial) for _, trial in test.runs}
+    test.runs[:0] = [(task, _free(trial, test.attempt)) for task, trial in runs if id(trial) not in own]
+
+
+def _free(trial: Trial, attempt: int) -> Trial:
+    copy = deepcopy(
+        replace(trial, attempt=attempt, verdict=trial.verdict and replace(trial.verdict, usage=None))
+    )
+    for step in copy.trajectory.all_steps:
+        step.usage = None
+    return copy
 
 
 def as_trial(
@@ -30,14 +47,14 @@ def as_trial(
         task = Task(test.id, test.id)
         nothing = Trajectory(model=test.options.model and models.model_name(test.options.model))
         trial = Trial(test.id, test.attempt, nothing, Verdict(1.0), started_at=now(), finished_at=now())
-    if error and trial.verdict:
+    if error and (verdict := trial.verdict):
         cause = models.provider_error(error) or error
         if isinstance(cause, TrialError | EvalkitError) or not (failed_check or test.runs):
             fault = fault_of(cause, "judge" if isinstance(cause, JudgeError) else None)
             trial = replace(trial, verdict=None, fault=fault)
-        elif trial.verdict.score >= 1:
+        elif verdict.score >= 1:
             reason = f"The test failed with {type(error).__name__}: {error}"
-            trial = replace(trial, verdict=replace(trial.verdict, score=0.0, rationale=reason))
+            trial = replace(trial, verdict=replace(verdict, score=0.0, rationale=reason))
 
     name = test.id if len(test.runs) > 1 else task.id
     labels = {"category": category, "agent": trial.trajectory.agent}
@@ -81,12 +98,14 @@ class Recorder:
         self._path = folder / self._name.expanduser()
         self._writer: JobWriter | None = None
         self._tests: dict[str, str] = {}  # each task, and the test that it belongs to
+        self._shared: set[str] = set()  # the tasks that several tests ran
         self._seen: set[tuple[str, int]] = set()
         self._rows: list[summary.Row] = []
 
     def add(self, packed: str) -> None:
         test, task, trial = pickle.loads(base64.b64decode(packed))
         if self._tests.get(task.id, test) != test:  # another test ran this Task, perhaps with another agent
+            self._shared.add(task.id)
             task, trial = replace(task, id=test), replace(trial, task=test)
         while (task.id, trial.attempt) in self._seen:  # a plugin reruns the test, and every run counts
             trial.attempt += self._options.attempts
@@ -105,6 +124,8 @@ class Recorder:
         if self._writer and not self.problem:
             try:
                 self._writer.finish(stopped)
+                if names := {task: self._tests[task] for task in self._shared if self._tests[task] != task}:
+                    _rename_tasks(self._path, names, stopped)
                 (self._path / SUMMARY).write_text(json.dumps(summary.reports(self._rows), indent=2) + "\n")
             except (EvalkitError, OSError) as error:
                 self.problem = f"The job {self._name} could not be finished: {error}"
@@ -124,3 +145,16 @@ class Recorder:
             judges=(TrajectoryScorer.name,),
             attempts=options.attempts,
         )
+
+
+def _rename_tasks(path: Path, names: dict[str, str], stopped: str | None) -> None:
+    """Of several tests that ran one Task, none keeps its id, or which one did would depend on their order."""
+    job = load_job(path)
+    tasks = [replace(task, id=names.get(task.id, task.id)) for task in job.tasks.values()]
+    with TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        with JobWriter(Path(scratch, "new", path.name), job.info, tasks) as writer:
+            for task, attempt in zip(job.trials["task"], job.trials["attempt"], strict=True):
+                writer.add(replace(job.trial(task, attempt), task=names.get(task, task)))
+            writer.finish(stopped)
+        path.rename(Path(scratch, "old"))
+        writer.path.rename(path)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evalkit.core import Task, Trial
 
+Run = tuple["Task", "Trial"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -33,7 +35,9 @@ class RunningTest:
     options: Options = Options()
     traced: bool = False  # whether it is marked for LangSmith
     chat: Any = None  # what the `model` fixture gave it
-    runs: list[tuple["Task", "Trial"]] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    in_body: bool = False  # a report that is made meanwhile is a subtest's
+    subtest_error: BaseException | None = None
 
 
 current: RunningTest | None = None

@@ -138,6 +138,40 @@ def test_a_killed_run_keeps_its_finished_trials(project, tmp_path):
     assert ek.load_job(tmp_path / "job").trials["score"].tolist() == [1]
 
 
+def test_the_job_agrees_with_pytest_on_shared_runs_shared_tasks_and_subtests(project, tmp_path, model_server):
+    evals = """
+        import unittest
+        from evalkit import eval_task
+
+        @pytest.fixture(scope="module")
+        def once(): return run_agent("react", "Count")
+        def test_first(once): assert once.answer == "ok"
+        def test_second(once): assert once.answer == "no"
+
+        @pytest.mark.parametrize("word", ["three", "four"])
+        def test_shared(word): run_agent(lambda episode: word, eval_task("shared", "Count", scorer=THREE))
+        def test_alone(): run_agent(lambda episode: "three", eval_task("alone", "Count", scorer=THREE))
+
+        class Case(unittest.TestCase):
+            def test_sub(self):
+                for word in ("four", "three"):
+                    with self.subTest(word):
+                        self.assertEqual(run_agent(lambda episode: word, "Count").answer, "three")
+    """
+    done = project(evals, "--model", "openai:m", "--eval-out=job")
+    trials = ek.load_job(tmp_path / "job").trials
+    assert sorted(zip(trials["task"].str.replace("test_evals.py::", ""), trials["score"], strict=True)) == [
+        ("Case::test_sub", 0),
+        ("alone", 1),
+        ("test_first", 1),
+        ("test_second", 0),
+        ("test_shared[four]", 0),
+        ("test_shared[three]", 1),
+    ], done.stdout
+    assert (len(model_server.requests), trials["input_tokens"].sum()) == (1, 100)
+    assert not list(tmp_path.glob(".*"))
+
+
 def test_a_summary_that_cannot_be_written_is_named(project, tmp_path):
     evals = """
         def test_a(): run_agent(lambda episode: "three", "Count", scorer=THREE)

@@ -84,6 +84,7 @@ def test_a_broken_provider_or_judge_is_no_assertion_error(model_server):
         ([{"role": "user", "content": "Hi"}], {}, "list of the user's turns"),
         ("Hi", {"initial_files": {"a": b"x"}}, "/app/a is given as bytes"),
         ("Hi", {"scorer": ek.final_text_contains("a")}, "must be a TrajectoryScorer"),
+        ("Hi", {"scorer": ek.TrajectoryScorer()}, "scorer is empty"),
         ("Hi", {"max_steps": 0}, "max_steps"),
         (ek.eval_task("t", "Hi"), {"scorer": THREE}, "brings its own"),
     ],

@@ -30,6 +30,10 @@ def eval_task(
         raise EvalkitError(
             f"The query is a string, or a list of the user's turns as strings, not {query!r:.80}."
         )
+    if scorer == TrajectoryScorer():
+        raise EvalkitError(
+            "The scorer is empty, so all would pass. success() returns a new scorer: use that."
+        )
     scorer = scorer or TrajectoryScorer()
     if not isinstance(scorer, TrajectoryScorer):
         raise EvalkitError("The scorer must be a TrajectoryScorer, as in TrajectoryScorer().success(...).")
