@@ -112,10 +112,10 @@ def test_in_jupyterlab(hasty, tmp_path):
             return explorer.locator(".attempt[open]").first
 
         expect(explorer.locator(".figure .main-svg").first).to_be_visible()
-        explorer.get_by_label("Search").fill(hasty.trials["task"][0].upper())
+        explorer.get_by_label("Search").press_sequentially(hasty.trials["task"][0].upper())
         explorer.get_by_label("Search").press("Enter")
         expect(explorer.locator(".tile")).to_have_count(1)
-        explorer.locator(".chip").click()
+        explorer.locator(".chip").press("Enter")
         attempt = open_first_failure()
         explorer.get_by_role("link", name="Go to step").first.click()
         expect(explorer.locator(".step.flagged:focus")).to_be_in_viewport()

@@ -53,6 +53,13 @@ function render({ model, el }) {
     if (button) send(button.dataset.action, { value: button.value });
   });
   root.addEventListener("change", ({ target }) => target.dataset.action && send(target.dataset.action, { value: target.value }));
+  // JupyterLab cancels what Enter does in a cell's inputs, and other keys are its shortcuts.
+  root.dataset.lmSuppressShortcuts = "true";
+  root.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing || event.target.tagName !== "INPUT") return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  });
   root.addEventListener("submit", (event) => {
     event.preventDefault();
     send(event.target.dataset.submit, Object.fromEntries(new FormData(event.target)));
