@@ -2,17 +2,16 @@
 
 import base64
 import gzip
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from threading import Event
-
-import pandas as pd
 
 from evalkit.jobs import Job, Masker
 from evalkit.stats.wording import counted
 from evalkit.views import text
 from evalkit.views.case import Casebook
 from evalkit.views.render import render
-from evalkit.views.tables import by_task, worst_first
+from evalkit.views.tables import worst_first
 from evalkit.views.task import case_view
 
 # With plotly's 5 MB, these keep a report of 300 trials under 10 MB, and any report under 25 MB.
@@ -22,10 +21,10 @@ MOST_WHOLE = 1500  # trials, to bound the time taken
 CHARACTERS = 30_000_000  # of transcript, shared among the trials
 
 
-def pack(jobs: Sequence[Job], cancelled: Event) -> tuple[dict[str, str], list[str]]:
+def pack(jobs: Sequence[Job], cancelled: Event) -> tuple[dict[str, str], str]:
     """Each task's page, lowest score first, and sentences that say what was left out."""
     if not jobs:
-        return {}, []
+        return {}, ""
     tasks, book, masker = worst_first(jobs), Casebook(jobs), Masker(host=True)
     trials = sum(len(job.trials) for job in jobs)
     room, trials_left = WHOLE_BYTES * (2 if trials > 300 else 1), MOST_WHOLE
@@ -44,11 +43,11 @@ def pack(jobs: Sequence[Job], cancelled: Event) -> tuple[dict[str, str], list[st
     if whole < len(tasks) and not cancelled.is_set():
         failing = [task for task, failed in tasks.items() if failed and task not in pages]
         pages |= _brief_pages(jobs, failing, masker)
-    left_out = _left_out(tasks, whole, pages) if whole < len(tasks) else []
+    left_out = _left_out(tasks, whole, pages) if whole < len(tasks) else ""
     return {text.shareable(text.key(task), masker): page for task, page in pages.items()}, left_out
 
 
-def _left_out(failing: Mapping[str, bool], whole: int, pages: Mapping[str, str]) -> list[str]:
+def _left_out(failing: Mapping[str, bool], whole: int, pages: Mapping[str, str]) -> str:
     kept = f"{counted(whole, 'lowest-scoring task')} of {len(failing):,}"
     said = [f"To keep this file small, only the {kept} have transcripts."]
     if len(pages) > whole:
@@ -57,35 +56,26 @@ def _left_out(failing: Mapping[str, bool], whole: int, pages: Mapping[str, str])
         )
     if missing := [failed for task, failed in failing.items() if task not in pages]:
         said.append(f"Left out: {counted(len(missing), 'task')}, of which {sum(missing):,} had a failure.")
-    return [" ".join(said)]
+    return " ".join(said)
 
 
 def _brief_pages(jobs: Sequence[Job], tasks: Sequence[str], masker: Masker) -> dict[str, str]:
     """From the table of trials alone, without opening any trial."""
-    columns = ("attempt", "score", "answer", "error")
-    short = {job: _shortened(job.trials) for job in jobs}
-    tables = [(job, [by_task(short[job], name) for name in columns]) for job in jobs]
+    rows, owners = defaultdict(list), {}
+    for job in jobs:
+        for row in job.trials[["task", "attempt", "score", "answer", "error"]].to_dict("records"):
+            task = row.pop("task")
+            starts = {name: text.clip(text.cell(row[name]), 240) for name in ("answer", "error")}
+            rows[task].append({"job": job.name if len(jobs) > 1 else None} | row | starts)
+            owners.setdefault(task, job)
     pages, room = {}, BRIEF_BYTES
     for task in tasks:
-        having = [(job, cells) for job, cells in tables if task in cells[0]]
-        rows = [
-            {"job": job.name if len(jobs) > 1 else None} | dict(zip(columns, values, strict=True))
-            for job, cells in having
-            for values in zip(*(column[task] for column in cells), strict=True)
-        ]
-        page = _packed(render("task", "brief", having[0][0].tasks[task], rows), masker)
+        page = _packed(render("task", "brief", owners[task].tasks[task], rows[task]), masker)
         room -= len(page)
         if room < 0:
             break
         pages[task] = page
     return pages
-
-
-def _shortened(trials: pd.DataFrame) -> pd.DataFrame:
-    def start(cell: object) -> str:
-        return text.clip(text.cell(cell), 240)
-
-    return trials.assign(answer=trials["answer"].map(start), error=trials["error"].map(start))
 
 
 def _packed(html: str, masker: Masker) -> str:

@@ -22,7 +22,7 @@ RESULTS = ["task", "attempt", "score", "answer", "task_hash"]
 
 
 def provenance(
-    jobs: Sequence[Job], template: Path, command: str, parameters: Mapping[str, Any], left_out: Sequence[str]
+    jobs: Sequence[Job], template: Path, command: str, parameters: Mapping[str, Any], left_out: str
 ) -> Markup:
     inputs = [(f"notebook {template.name}", path_digest(template))]
     facts = dict(parameters)

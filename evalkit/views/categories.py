@@ -115,10 +115,9 @@ def write_png(figure: Figure, path: Path) -> None:
         raise EvalkitError(f"A radar is written as a PNG, so {path} will not do. Try {path.stem}.png.")
     try:
         import kaleido
+        from choreographer.errors import ChromeNotFoundError
     except ImportError:
         raise EvalkitError("Writing a PNG needs Kaleido: pip install kaleido.") from None
-    from choreographer.errors import ChromeNotFoundError
-
     on_white = {"data": figure["data"], "layout": figure["layout"] | {"paper_bgcolor": "white"}}
     browser = {"path": os.environ.get("BROWSER_PATH") or shutil.which("chromium"), "mathjax": False}
     size = {"format": "png", "width": 720, "height": 540, "scale": 2}

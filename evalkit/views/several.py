@@ -64,10 +64,8 @@ def drift(comparison: Comparison) -> View:
     tools = comparison.tools() if few else pd.DataFrame()
     if not rows and tools.empty:
         return View.of()
-    unread = None if few else render("parts", "caption", "For the tools used, call comparison.tools().")
-    return View.of(
-        render("compare", "drift", rows), _tools_figure(comparison, tools) if len(tools) > 1 else unread
-    )
+    figure = _tools_figure(comparison, tools) if len(tools) > 1 else None
+    return View.of(render("compare", "drift", rows, few), figure)
 
 
 def settings(comparison: Comparison) -> View:
