@@ -8,7 +8,7 @@ from pathlib import Path
 
 import evalkit as ek
 from tests.speed import features, inputs, lab
-from tests.speed.harness import CLI, FEATURES, PYTHON, Feature, measure, shell
+from tests.speed.harness import CLI, FEATURES, PYTHON, Feature, fill, measure, shell
 from tests.support.cluster import cluster
 
 SUITES = ("contextbench", "dabstep", "frames", "nexus", "bfcl", "tau2", "behaviour")
@@ -153,10 +153,19 @@ def statistics():
     return under(0.2, *(timing(name, 10_000, PYTHON).seconds for name in ("summary", "compare")))
 
 
+def _summarized(job):
+    seconds, megabytes = shell(f"evalkit summary {job}")
+    return Result(f"{number(seconds)} s, {megabytes:,.0f} MB", seconds < 10 and megabytes < 1000)
+
+
 @goal("summary", "large", "Load and summarize 100,000 real Harbor results, whole process", "10 s, 1 GB")
+def largest_harbor_job():
+    return _summarized(inputs.harbor_job(100_000))
+
+
+@goal("summary", "large", "The same for 100,000 real trials in evalkit's own format", "10 s, 1 GB")
 def largest_job():
-    seconds, megabytes = shell(f"evalkit summary {inputs.harbor_job(100_000)}")
-    return Result(f"{number(seconds)} s, {megabytes:.0f} MB", seconds < 10 and megabytes < 1000)
+    return _summarized(inputs.tenfold(Path(fill("{job}", 10_000))))
 
 
 @goal("lab", "large", "The explorer opens, 10,000 trials, in JupyterLab", "2 s")

@@ -7,7 +7,7 @@ import shutil
 import time
 from contextlib import ExitStack
 from functools import cache, lru_cache
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, product
 from pathlib import Path
 
 import evalkit as ek
@@ -124,6 +124,21 @@ def harbor_job(n):
     return job
 
 
+def tenfold(job):
+    """One of evalkit's own jobs ten times over, under new task names and without its transcripts."""
+    larger, tasks = Path(f"{job}-tenfold"), (job / "evalkit-tasks.jsonl").read_text()
+    results = {file.parent.name: file.read_text() for file in job.glob("*/result.json")}
+    marks = [f"-copy{number}-" for number in range(10)]
+    for mark, (name, result) in product(marks, results.items()):
+        trial = larger / name.replace("-copy", mark)
+        trial.mkdir(parents=True)
+        (trial / "result.json").write_text(result.replace("-copy", mark))
+    (larger / "evalkit-tasks.jsonl").write_text("".join(tasks.replace("-copy", mark) for mark in marks))
+    manifest = json.loads((job / "evalkit.json").read_text())
+    (larger / "evalkit.json").write_text(json.dumps(manifest | {"planned": 10 * len(results)}))
+    return larger
+
+
 @cache
 def scores(n):
     """A results table."""
@@ -152,6 +167,7 @@ def shell_job(commands):
     def greps(episode):
         for number in range(commands):
             episode.bash(f"grep -A8 pers-{number:04} files/people.txt")
+        return "unknown"
 
     return ek.run("contextbench", greps, limit=1, out=f"shell-{commands}", progress=False).path
 

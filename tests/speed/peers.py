@@ -128,10 +128,10 @@ def harbor_results(job):
 
 
 def harbor_tasks(folder):
-    """With their checksums, since evalkit hashes each task as it loads."""
+    """Without their checksums, which Harbor works out later and evalkit as it loads."""
     from harbor.models.task.task import Task
 
-    return [Task(path.parent).checksum for path in Path(folder).glob("*/task.toml")]
+    return [Task(path.parent) for path in Path(folder).glob("*/task.toml")]
 
 
 def langsmith_push(job, name):
