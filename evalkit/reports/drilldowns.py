@@ -61,7 +61,8 @@ def _left_out(failing: Mapping[str, bool], whole: int, pages: Mapping[str, str])
 
 def _brief_pages(jobs: Sequence[Job], tasks: Sequence[str], masker: Masker) -> dict[str, str]:
     """From the table of trials alone, without opening any trial."""
-    rows, owners = defaultdict(list), {}
+    rows = defaultdict(list)
+    owners: dict[str, Job] = {}
     for job in jobs:
         for row in job.trials[["task", "attempt", "score", "answer", "error"]].to_dict("records"):
             task = row.pop("task")
