@@ -7,6 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+# What appears in a folder that someone has only looked at, and so must not make a task a new one.
+CLUTTER = {".DS_Store", "Thumbs.db", ".ipynb_checkpoints", "__pycache__", ".pytest_cache"}
+
 
 def digest(data: Any) -> str:
     """SHA-256 of JSON-like data. A `Path` counts by its content, wherever it lies."""
@@ -16,7 +19,8 @@ def digest(data: Any) -> str:
 def path_digest(path: Path) -> str:
     """SHA-256 of a file, or of the names and contents of a folder's files."""
     if path.is_dir():
-        return digest({str(file.relative_to(path)): file for file in path.rglob("*") if file.is_file()})
+        files = {file.relative_to(path): file for file in path.rglob("*") if file.is_file()}
+        return digest({str(name): file for name, file in files.items() if CLUTTER.isdisjoint(name.parts)})
     status = path.stat()
     return _file_digest(path, status.st_size, status.st_mtime_ns)
 

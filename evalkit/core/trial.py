@@ -48,7 +48,8 @@ class Trial(Displayed):
         """The known dollars that agent, judge and simulated user cost together."""
         parts = [step.usage for step in self.trajectory.all_steps]
         parts += [self.verdict.usage if self.verdict else None, self.user_usage]
-        return sum(part.cost or 0 for part in parts if part)
+        unusable = self.extra.get("failed_judge_cost", 0)  # replies that were paid for and gave no verdict
+        return unusable + sum(part.cost or 0 for part in parts if part)
 
 
 @dataclass(frozen=True)
