@@ -95,6 +95,7 @@ def test_reads_a_file_saved_on_windows(tmp_path):
         ({"files": {"instruction.md": "# canary\n\n"}}, "instruction.md is empty"),
         ({"files": {"tests/test.sh": None}}, "tests/test.sh is missing"),
         ({"files": {"tests/test.sh": "#!/bin/sh\r\ntrue\r\n"}}, "Windows line endings"),
+        ({"files": {"solution/solve.sh": "touch done\r\n"}}, "solve.sh has Windows line endings"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
