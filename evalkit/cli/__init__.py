@@ -23,7 +23,7 @@ MODULES = (
     *("start", "suites", "run", "summary", "compare", "report", "rerun", "audit", "check_judge", "plan"),
     *("jobs", "export", "catalog", "langsmith", "cache"),
 )
-FIRST_IN_HELP = ("demo", "init", "doctor", "suites", "run", "summary", "compare", "report", "regrade")
+FIRST_IN_HELP = ("demo", "init", "doctor", "suites", "run", "summary", "drilldown", "compare", "report")
 
 
 class _Commands(TyperGroup):
@@ -67,6 +67,8 @@ def main() -> None:
     # Collecting during imports and at exit finds little, and is much of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Where this is installed, jsonschema spends 1.5 s importing it, for a format that no notebook has.
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     logger = logging.getLogger("evalkit")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

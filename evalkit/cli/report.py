@@ -1,7 +1,6 @@
 """Commands that make things to look at: report, drilldown, radar and init."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,8 +36,6 @@ def report(
     from evalkit import reports
     from evalkit.cli import EXIT_ERRORED
 
-    # Where this is installed, jsonschema spends 1.5 s importing it, for a format that no notebook has.
-    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     parameters = dict(map(_parameter, parameter or ()))
     if include_changed:
         parameters["include_changed"] = True
