@@ -158,7 +158,7 @@ def test_oracle_and_nop(data, tmp_path):
 
 def test_intervals_count_the_variants_of_one_question_as_one(shared_data, data, tmp_path):
     shutil.copy(shared_data / "dabstep/data/tasks/all.jsonl", data / "data/tasks")
-    (data / "keys.json").write_text(json.dumps({number: "1" for number in range(3000)}))
+    (data / "keys.json").write_text(json.dumps(dict.fromkeys(range(3000), "1")))
     tasks = ek.load_tasks("dabstep", answers_file=data / "keys.json")
     common = [name for name, _ in Counter(task.metadata["template"] for task in tasks).most_common(4)]
     groups = [[task.id for task in tasks if task.metadata["template"] == name][:5] for name in common]
