@@ -1,6 +1,6 @@
 """Job folders, written and read; other tools' results; failure causes; labels."""
 
-from evalkit.jobs.atif import from_atif, to_atif
+from evalkit.jobs.atif import to_atif
 from evalkit.jobs.failures import RULES, FailureCategory, Rule
 from evalkit.jobs.job import COLUMNS, Job
 from evalkit.jobs.layout import TaskRecord
@@ -17,7 +17,6 @@ __all__ = [
     "Masker",
     "Rule",
     "TaskRecord",
-    "from_atif",
     "list_jobs",
     "load_job",
     "to_atif",

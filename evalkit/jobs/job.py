@@ -230,8 +230,10 @@ class Job(Displayed, ABC):
 
         columns: dict[str, Any] = {}
         for position, name in enumerate(COLUMNS):
+            values = [row[position] for row in rows]
             kind = int if name == "attempt" else float if name in NUMBERS else object
-            columns[name] = pd.Series(np.array([row[position] for row in rows], dtype=kind)).infer_objects()
+            column = pd.Series(np.array(values, dtype=kind), dtype=kind)
+            columns[name] = _compact(values) if name == "answer" and any(values) else column.infer_objects()
 
         def add(name: str, values: Any) -> str:
             name = printable(name)
@@ -247,6 +249,16 @@ class Job(Displayed, ABC):
         for name in dict.fromkeys(chain.from_iterable(metadata)):
             add(name, [cell(one.get(name)) for one in metadata])
         return pd.DataFrame(columns)
+
+
+def _compact(texts: list[str | None]) -> "pd.Series":
+    """Handed to Arrow as bytes and in pieces. Whole and as `str`, long texts are copied twice more."""
+    import pyarrow as pa
+
+    pieces = ([text and text.encode() for text in texts[at : at + 1000]] for at in range(0, len(texts), 1000))
+    return pa.chunked_array(
+        pa.array(piece, pa.large_string(), memory_pool=pa.system_memory_pool()) for piece in pieces
+    ).to_pandas()
 
 
 def cell(value: Any) -> Any:

@@ -1,4 +1,5 @@
 import json
+import resource
 
 import pytest
 from typer.testing import CliRunner
@@ -38,6 +39,15 @@ def test_an_export_replaces_only_an_earlier_export(tmp_path):
         with pytest.raises(EvalkitError, match="would be lost"):
             evalkit("table", source, "--of", "failures", "--out", out)
     assert "Ann" in questions.read_text()
+
+    earlier, limits = export.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises((OSError, EvalkitError), match="too large"):
+            evalkit("table", job, "--out", export)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_bytes() for path in tmp_path.glob("t.*")] == [earlier]
 
 
 def test_a_summary_shows_what_the_judge_cost_too(tmp_path):

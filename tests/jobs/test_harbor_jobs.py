@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from evalkit.core import EvalkitError, Trajectory, Usage
-from evalkit.jobs import from_atif, list_jobs, load_job, to_atif
+from evalkit.jobs import list_jobs, load_job
+from evalkit.jobs.atif import from_atif, to_atif
 from tests.support.made_jobs import INFO, command, full_trial, harbor_trial, trial, write
 
 

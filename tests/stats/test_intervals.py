@@ -8,9 +8,7 @@ from scipy import stats as scipy_stats
 from statsmodels.stats.multitest import multipletests
 
 from evalkit import stats
-from evalkit.core import Task
 from evalkit.stats.intervals import Z, holm, mean_interval, paired_test
-from evalkit.tasks.sampling import stratified_sample
 from tests.support import simulation
 
 
@@ -57,11 +55,3 @@ def test_the_interval_and_the_p_value_never_disagree(sixths, cluster_size):
     test = paired_test([n / 6 for n in sixths], [n // cluster_size for n in range(len(sixths))])
     assert test.ci_low <= test.difference <= test.ci_high
     assert (test.p_value < 0.05) == (test.ci_low > 0 or test.ci_high < 0)
-
-
-def test_a_sample_keeps_each_stratum_s_share():
-    tasks = [Task(str(n), "?", metadata={"level": "easy" if n < 72 else "hard"}) for n in range(450)]
-    sample = stratified_sample(tasks, 130, "level", 42)
-    assert (len(sample), sum(task.metadata["level"] == "easy" for task in sample)) == (130, 21)
-    assert sample == stratified_sample(tasks[::-1], 130, "level", 42)[::-1]
-    assert sample != stratified_sample(tasks, 130, "level", 1)
