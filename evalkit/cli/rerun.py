@@ -49,7 +49,10 @@ def replay(
     with replay(job, task, attempt, step, tasks=tasks, sandbox=sandbox) as rebuilt:
         typer.echo(repr(rebuilt), err=True, color=False)
         for each in command or ():
-            typer.echo(rebuilt.bash(each).output, nl=False, color=False)
+            result = rebuilt.bash(each)
+            typer.echo(result.output, nl=False, color=False)
+            if result.exit_code:
+                typer.echo(f"[exit code {result.exit_code}]", err=True)
 
 
 @app.command()

@@ -31,6 +31,14 @@ class Reply:
     usage: Usage
 
 
+class NoReply(ProviderError):
+    """`ask` has given up. `cost` is the known dollars that the unusable replies came to."""
+
+    def __init__(self, error: ProviderError, cost: float) -> None:
+        super().__init__(str(error), error.kind, error.fatal)
+        self.cost = cost
+
+
 def model_name(model: Any) -> str:
     """`provider:name` for that spelling, Harbor's `provider/name`, a bare name or a LangChain model."""
     if not isinstance(model, str):
@@ -136,10 +144,15 @@ def ask(
             result = {"raw": chat.invoke(prompt), "parsed": None}
         text, data = str(result["raw"].text), result["parsed"]
         used.append(usage_of(result["raw"], name))
+        if schema and data is None and "</think>" in text:  # a local reasoning model's thoughts come first
+            data = json.loads(text.rpartition("</think>")[2])
         if schema and not (isinstance(data, dict) and data.keys() >= set(schema.get("required", ()))):
             raise ValueError(f"not the JSON that was asked for: {text!r}")
         if check:
             check(data if schema else text)
         return Reply(text, data, Usage.total(used) or Usage())
 
-    return with_retries(request, name, tries)
+    try:
+        return with_retries(request, name, tries)
+    except ProviderError as error:
+        raise NoReply(error, sum(each.cost or 0 for each in used)) from error.__cause__

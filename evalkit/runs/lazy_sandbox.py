@@ -1,12 +1,11 @@
 """A sandbox that starts when it is first used, so a trial that needs none pays for none."""
 
 import threading
-from collections.abc import Mapping
 from datetime import datetime
-from pathlib import Path
+from typing import Any
 
 from evalkit.agents.clock import Clock, now
-from evalkit.core import Environment, EvalkitError, ExecResult, Sandbox, SandboxError
+from evalkit.core import Environment, EvalkitError, Sandbox, SandboxError
 from evalkit.sandboxes import open_sandbox
 
 
@@ -36,30 +35,11 @@ class LazySandbox:
             raise SandboxError("The sandbox is closed.")
         return self._sandbox
 
-    def exec(
-        self,
-        command: str,
-        *,
-        timeout: float | None = None,
-        env: Mapping[str, str] | None = None,
-        user: str | None = None,
-    ) -> ExecResult:
-        return self.start().exec(command, timeout=timeout, env=env, user=user)
-
-    def read(self, path: str) -> bytes:
-        return self.start().read(path)
-
-    def read_tree(self, path: str) -> dict[str, bytes]:
-        return self.start().read_tree(path)
-
-    def write(self, path: str, data: bytes) -> None:
-        self.start().write(path, data)
-
-    def upload(self, source: Path, target: str) -> None:
-        self.start().upload(source, target)
-
-    def verifier(self, tests: Path | None) -> Sandbox:
-        return self.start().verifier(tests)
+    def __getattr__(self, name: str) -> Any:
+        """The other methods of a Sandbox. Calling one starts it."""
+        if name.startswith("_") or not hasattr(Sandbox, name):
+            raise AttributeError(name)
+        return lambda *arguments, **options: getattr(self.start(), name)(*arguments, **options)
 
     def close(self) -> None:
         self._closed = True

@@ -11,6 +11,7 @@ from typing import Any
 
 from evalkit.core import Fault, RunInfo, Trial
 from evalkit.jobs import Masker, load_job
+from evalkit.runs.faults import is_outage
 
 logger = logging.getLogger("evalkit")
 LOG_EVERY = 30  # seconds
@@ -56,7 +57,7 @@ class Progress:
     def __init__(self, job: Path, planned: int, done: int, visible: bool) -> None:
         self._job, self._planned, self._done = job, planned, done
         self._scored, self._points, self._errored, self._spent = 0, 0.0, 0, 0.0
-        self._crashed = self._unanswered = 0
+        self._crashed = self._unanswered = self._unjudged = 0
         self._warned: set[str] = set()
         self._bar: Any = None
         self._display: Any = None
@@ -82,6 +83,7 @@ class Progress:
         self._crashed += bool(trial.fault and _is_crash(trial.fault))
         needs_answer = str(trial.judge).startswith(("matcher", "rubric")) and trial.trajectory.agent != "nop"
         self._unanswered += needs_answer and not trial.fault and trial.trajectory.answer is None
+        self._unjudged += bool(trial.fault and trial.fault.origin == "judge" and is_outage(trial.fault))
         self._warn(trial)
         if self._bar is not None:
             self._bar.set_postfix_str(self._results(), refresh=False)
@@ -97,6 +99,11 @@ class Progress:
         if self._crashed:
             logger.warning(
                 f"The agent crashed in {self._crashed:,} of the trials. Each was judged as it stood."
+            )
+        if self._unjudged:
+            logger.warning(
+                f"The judge failed in {self._unjudged:,} of the trials. `regrade` scores their stored "
+                "answers, whereas a resume runs the agent again."
             )
         if self._unanswered > self._scored / 2:
             logger.warning(

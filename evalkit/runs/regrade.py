@@ -58,7 +58,7 @@ def regrade(
         notes=tuple(note for note in old.info.notes if note not in unjudged) + judge_notes(judges.values()),
         settings=kept | judge_settings(judge, judge_model) | {"regraded_from": old.name},
     )
-    stored = list(zip(old.trials["task"], old.trials["attempt"].tolist(), strict=True))
+    stored = _keys(old)
     with (
         workers_for([], concurrency) as workers,
         JobWriter(path, info, graded.values(), planned=old.planned) as writer,
@@ -79,7 +79,7 @@ def _copy_labels(old: Job, new: Job) -> None:
     """They are about the answers, which have not changed. A label that the new job has already stays."""
     if (labels := old.labels).empty:
         return
-    trials = set(zip(new.trials["task"], new.trials["attempt"], strict=True))
+    trials = set(_keys(new))
     there = set(zip(new.labels["task"], new.labels["attempt"], new.labels["by"], strict=True))
     for _, row in labels.iterrows():
         if (row["task"], row["attempt"]) in trials and (row["task"], row["attempt"], row["by"]) not in there:
@@ -93,9 +93,26 @@ def _check_jobs(job: Job, out: Path) -> None:
         raise EvalkitError(f"{job.name} holds several agents or models. Regrade each of job.split().")
     if job.path and out.resolve().is_relative_to(Path(job.path).resolve()):
         raise EvalkitError("A regrade writes a new job and leaves the old one as it is. Name another --out.")
-    there = read_manifest(out) if out.is_dir() else None
-    if there and there.info.settings.get("regraded_from") != job.name:
+    if not (there := read_manifest(out) if out.is_dir() else None):
+        return
+    if there.info.settings.get("regraded_from") != job.name:
         raise EvalkitError(f"{out} holds a job that is not a regrade of {job.name}. Name another --out.")
+    earlier = load_job(out)
+    originals = set(_keys(job))
+    for key in _keys(earlier):
+        copy = earlier.trial(*key)
+        if copy.verdict and (key not in originals or _identity(copy) != _identity(job.trial(*key))):
+            raise EvalkitError(
+                f"{job.name} has run {copy.task} again since it was regraded into {out}. Name another --out."
+            )
+
+
+def _keys(job: Job) -> list[tuple[str, int]]:
+    return list(zip(job.trials["task"], job.trials["attempt"].tolist(), strict=True))
+
+
+def _identity(trial: Trial) -> object:
+    return trial.started_at or trial.trajectory.answer  # a table of results has no times
 
 
 def _judge_as_before(job: Job) -> str | None:

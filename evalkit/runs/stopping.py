@@ -104,7 +104,7 @@ class Outage(StopRule):
             f"{Masker(host=True).text(last.message)[:300].rstrip('. ')}. "
             "Once it is back, run this again with the same output folder to resume."
         )
-        logger.warning(self.reason)
+        logger.warning(f"{who} is still failing, so the run stops here.")
 
 
 class EarlyStop(StopRule):

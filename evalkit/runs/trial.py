@@ -155,6 +155,8 @@ def judge_trial(trial: Trial, spec: TrialSpec, submission: Submission) -> None:
         if trial.fault:
             trial.extra["agent_fault"] = asdict(trial.fault)  # for a regrade to put back
         trial.fault = judges_fault(error)
+        if isinstance(error.__cause__, models.NoReply) and error.__cause__.cost:
+            trial.extra["failed_judge_cost"] = error.__cause__.cost
 
 
 def _verdict(judge: Judge, submission: Submission, seconds: float) -> Verdict:

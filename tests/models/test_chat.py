@@ -81,6 +81,11 @@ def test_a_reply_that_misses_the_schema_is_asked_again_and_paid_for(model_server
     assert (reply.data, reply.usage.input_tokens) == ({"n": 3}, 200)
 
 
+def test_thoughts_before_the_json_are_passed_over(model_server):
+    model_server.respond = in_turn('<think>Is it {"n": 2}?</think>\n{"n": 3}')
+    assert models.ask("openai:m", "hello", schema=SCHEMA).data == {"n": 3}
+
+
 def test_an_outage_that_lasts_is_a_provider_error(model_server):
     model_server.respond = lambda request: error(503, "down")
     with pytest.raises(ProviderError) as raised:

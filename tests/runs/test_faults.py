@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import threading
 import time
@@ -276,3 +277,17 @@ def test_a_cancelled_run_starts_no_trial():
 def test_an_agent_that_forgets_to_return_is_told(tmp_path, caplog):
     ek.run(TASKS, lambda episode: None, out=tmp_path)
     assert "gave no answer in 4 of the trials" in caplog.text
+
+
+def test_a_judge_that_is_paid_for_junk_counts_towards_the_cap(provider, tmp_path, caplog):
+    provider.respond = script("not json")
+    job = ek.run(TASKS, right, judge_model=MODEL, max_cost=30e-6, out=tmp_path)
+    assert (len(provider.requests), "spending cap ($" in job.stopped) == (5, True)
+    assert "`regrade` scores their stored answers" in caplog.text
+
+
+def test_regrade_never_passes_off_the_answers_of_an_earlier_run(tmp_path):
+    ek.regrade(ek.run(TASKS, right, out=tmp_path / "job"), tmp_path / "new")
+    shutil.rmtree(tmp_path / "job")
+    with pytest.raises(ek.EvalkitError, match="has run q0 again"):
+        ek.regrade(ek.run(TASKS, right, out=tmp_path / "job"), tmp_path / "new")
