@@ -108,7 +108,8 @@ class FolderJob(Job):
 
     def _read(self, position: int) -> Trial:
         name = self._entries[position][2]
-        return recovery.recover_trial(self.path / name, self._results[name])
+        opened = getattr(self.__dict__.get("tasks"), "opened", {}).pop(name, None)
+        return recovery.recover_trial(self.path / name, self._results[name], opened)
 
 
 class OwnJob(FolderJob):

@@ -165,7 +165,7 @@ class Job(Displayed, ABC):
         category = self.trials["failure"].iat[self._position(task, attempt)]
         if not isinstance(category, str):
             return None
-        trial, record = trial or self.trial(task, attempt), self.tasks.get(task)
+        record, trial = self.tasks.get(task), trial or self.trial(task, attempt)
         label, step, evidence = failures.explain(trial, category, bool(record and record.key is not None))
         return label, step, printable(evidence)
 

@@ -142,9 +142,9 @@ def _find_trajectory(folder: Path, result: Result) -> Trajectory:
     return Trajectory()
 
 
-def recover_trial(folder: Path, result: Result) -> Trial:
+def recover_trial(folder: Path, result: Result, trajectory: Trajectory | None = None) -> Trial:
     whole = _json(folder / "result.json")
-    trajectory = _find_trajectory(folder, result)
+    trajectory = trajectory or _find_trajectory(folder, result)
     trajectory.agent = trajectory.agent or result.agent or ""
     trajectory.model = trajectory.model or result.model
     if trajectory.answer is None:
@@ -219,6 +219,7 @@ class RecoveredTasks(Mapping[str, TaskRecord]):
     def __init__(self, job: Path, trials: Mapping[str, list[str]], results: Mapping[str, Result]) -> None:
         self._job, self._trials, self._results = job, dict(trials), results
         self._found: dict[str, TaskRecord] = {}
+        self.opened: dict[str, Trajectory] = {}  # the last one, since its trial is usually read next
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._trials)
@@ -241,7 +242,8 @@ class RecoveredTasks(Mapping[str, TaskRecord]):
         key = _dig(case, str, "ground_truth")
         for name in names:
             if not instruction:
-                steps = _find_trajectory(self._job / name, self._results[name]).steps
+                trajectory = _find_trajectory(self._job / name, self._results[name])
+                self.opened, steps = {name: trajectory}, trajectory.steps
                 instruction = next((step.action.text for step in steps if step.source == "user"), "")
             if key is None and (line := _KEY_LINE.search("".join(_texts(self._job / name, _LOGS[0])))):
                 key = line[1].strip()

@@ -17,6 +17,8 @@ SETTINGS = ["source", "agent", "model", "fingerprint", "judges", "sandboxes", "a
 
 def config(a: Job, b: Job) -> pd.DataFrame:
     first, second = _settings(a), _settings(b)
+    if a.version and b.version:  # a judge of the same name may differ between releases
+        first["evalkit"], second["evalkit"] = a.version, b.version
     rows = [(name, first.get(name), second.get(name)) for name in first | second]
     return pd.DataFrame(
         [row for row in rows if row[1] != row[2]], columns=["setting", "a", "b"], dtype=object

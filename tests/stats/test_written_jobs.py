@@ -62,6 +62,8 @@ def test_different_judges_and_settings_are_shown(job):
     both = stats.comparison(a, b)
     assert both.warnings[0].startswith("Different judges scored A (matcher) and B (rubric)")
     assert both.config.to_numpy().tolist() == [["judges", "matcher", "rubric"], ["sampling.top_p", 0, 1]]
+    b.version = "0.0.1"
+    assert stats.comparison(a, b).config.iloc[-1].tolist() == ["evalkit", a.version, "0.0.1"]
     assert all("Different judges" in notes[0] for notes in stats.leaderboard([a, b]).notes)
 
 
