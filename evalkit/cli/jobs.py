@@ -67,11 +67,7 @@ def table(
     if out:
         if out.exists():
             _check_replaceable(out, job)
-        partial = out.with_stem(f"{out.stem}.partial")  # a cut-off table would read as a whole one
-        try:
-            write_table(rows, partial).replace(out)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_table(rows, out)
         typer.echo(f"Wrote {counted(len(rows), 'row')} to {out}.", err=True)
         return
     if of is Table.trials and not as_json:

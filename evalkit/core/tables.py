@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.core.errors import EvalkitError
+from evalkit.core.paths import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,19 +84,20 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> Path:
     if suffix not in (".csv", ".tsv", ".jsonl", ".parquet"):
         raise EvalkitError(f"Cannot write {path}: end its name in .csv, .tsv, .jsonl or .parquet.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    if suffix == ".parquet":
-        frame.to_parquet(path, index=False)
-    elif suffix == ".jsonl":
-        frame.to_json(path, orient="records", lines=True, date_format="iso", double_precision=15)
-    else:
-        frame.astype(object).map(_defuse).rename(columns=_defuse).to_csv(
-            path,
-            sep="\t" if suffix == ".tsv" else ",",
-            index=False,
-            encoding="utf-8-sig",  # Excel reads UTF-8 only with the mark
-            errors="backslashreplace",
-            quoting=csv.QUOTE_NONNUMERIC,  # or a locale that splits at ";" would start a cell inside a text
-        )
+    with replacing(path) as partial:
+        if suffix == ".parquet":
+            frame.to_parquet(partial, index=False)
+        elif suffix == ".jsonl":
+            frame.to_json(partial, orient="records", lines=True, date_format="iso", double_precision=15)
+        else:
+            frame.astype(object).map(_defuse).rename(columns=_defuse).to_csv(
+                partial,
+                sep="\t" if suffix == ".tsv" else ",",
+                index=False,
+                encoding="utf-8-sig",  # Excel reads UTF-8 only with the mark
+                errors="backslashreplace",
+                quoting=csv.QUOTE_NONNUMERIC,  # or a locale that splits at ";" would cut a text in two
+            )
     return path
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from evalkit.core import EvalkitError
 from evalkit.core.hashing import digest, path_digest
+from evalkit.core.paths import replacing
 from evalkit.harbor.cases import CASE_FILE
 from evalkit.harbor.folders import task_folders
 from evalkit.harbor.layout import Files, Settings, own_files, shared_files
@@ -158,16 +159,14 @@ def write_files(plan: Plan) -> None:
     first_copies: dict[Path, Path] = {}
     for path, content in plan.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(".evalkit-partial")
-        partial.unlink(missing_ok=True)
-        if isinstance(content, str):
-            partial.write_bytes(content.encode(errors="replace"))
-        elif not (content in first_copies and _link(first_copies[content], partial)):
-            shutil.copyfile(content, partial)
-            first_copies[content] = path
-        if path.suffix == ".sh":
-            partial.chmod(0o755)
-        partial.replace(path)
+        with replacing(path) as partial:
+            if isinstance(content, str):
+                partial.write_bytes(content.encode(errors="replace"))
+            elif not (content in first_copies and _link(first_copies[content], partial)):
+                shutil.copyfile(content, partial)
+                first_copies[content] = path
+            if path.suffix == ".sh":
+                partial.chmod(0o755)
 
 
 def _link(existing: Path, new: Path) -> bool:

@@ -12,6 +12,8 @@ from typing import Annotated, Any
 
 import msgspec
 
+from evalkit.core.paths import replacing
+
 MAX_FILE_BYTES = 512 * 2**20
 MAX_DEPTH = 100
 DAMAGE = (OSError, ValueError, RecursionError)  # what reading a broken file raises
@@ -118,10 +120,5 @@ def write(path: str, data: bytes) -> None:
 
 def replace(path: Path, lines: Iterable[str]) -> None:
     """Write a file so that it appears whole or not at all. The caller holds the job's lock."""
-    partial = Path(f"{path}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(f"{line}\n".encode() for line in lines)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.writelines(f"{line}\n".encode() for line in lines)

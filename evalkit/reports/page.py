@@ -8,6 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 
+from evalkit.core.paths import replacing
 from evalkit.views.render import PLOTLY, figure_html, plotly_js, render, static, style_tag
 from evalkit.views.text import printable, shareable
 
@@ -37,12 +38,8 @@ def write_page(path: Path, title: str, body: Markup, tasks: Mapping[str, str]) -
     style = Markup(static("base.css", "task.css", "report.css"))
     page = render("report", "page", title, body, contents, style, map(Markup, scripts), list(tasks.items()))
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")  # a failed write leaves the earlier report as it was
-    try:
+    with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _picture(output: Any) -> str | None:
