@@ -174,11 +174,12 @@ def _refuse_odd_rows(table: pd.DataFrame, origin: Any) -> None:
 
 
 def _row_of_totals(table: pd.DataFrame) -> str | None:
-    """Known by its name or, in any language, as a last score that is the others' sum or mean."""
+    """Known by its name or, in any language, as an oddly named last row with the others' sum or mean."""
     tasks, last, rest = table["task"].tolist(), table["score"].iloc[-1], table["score"].iloc[:-1].dropna()
     if _FOOTER.fullmatch(tasks[-1]):
         return tasks[-1]
-    if len(rest) >= 3 and last not in (0, 0.5, 1, *rest.unique()) and tasks.count(tasks[-1]) == 1:
+    *forms, form = (re.sub(r"\d+|^.$", "0", task) for task in tasks[-20:])  # q7 is named like q6
+    if len(rest) >= 3 and last not in (0, 0.5, 1, *rest.unique()) and form not in forms:
         rounding = 0.005 if rest.isin([0, 0.5, 1]).all() else 1e-9
         is_sum = rest.between(0, 1).all() and math.isclose(last, rest.sum())
         if is_sum or abs(last - rest.mean()) <= rounding:

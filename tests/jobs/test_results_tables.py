@@ -69,6 +69,10 @@ def test_what_only_looks_like_totals_or_systems_is_read(tmp_path):
     assert job.trials["error"].isna().all()
 
 
+def test_a_last_task_may_happen_to_score_the_mean(tmp_path):
+    assert len(from_text(tmp_path, "task,score\nq1,1\nq2,0\nq3,1\nq4,0.667\n").scores) == 4
+
+
 def test_a_dataframe_with_two_models_and_metadata():
     frame = pd.DataFrame(
         {
