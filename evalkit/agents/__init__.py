@@ -63,7 +63,7 @@ def answer_text(returned: Any) -> str | None:
     value = getattr(returned, "output", getattr(returned, "text", returned))
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if not isinstance(value, str | SupportsFloat | list | tuple | date | PurePath | None):
+    if not isinstance(value, str | SupportsFloat | list | tuple | dict | date | PurePath | None):
         # Its printed form would be judged, and look like a wrong answer.
         raise TypeError(f"The agent returned a {type(value).__name__}. Return the answer alone, as text.")
     return None if value is None else str(value)

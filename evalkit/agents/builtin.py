@@ -77,11 +77,6 @@ class Command:
             raise AgentStopped("NonZeroAgentExitCodeError", message)
 
 
-def keeps_its_deadline(agent: Agent) -> bool:
-    """Whether it waits for nothing but its sandbox, and so needs no thread that could be left behind."""
-    return getattr(agent, "func", agent) in (nop, _give) or isinstance(agent, Command)
-
-
 def _masked(text: str, variables: dict[str, str]) -> str:
     # The job's Masker knows only the driver's variables, and only those with names like a secret's.
     for name, value in variables.items():

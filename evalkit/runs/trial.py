@@ -13,7 +13,6 @@ from typing import Any
 
 from evalkit import models
 from evalkit.agents import Episode, Limits, ModelSpec, agent_name, answer_text
-from evalkit.agents.builtin import keeps_its_deadline
 from evalkit.agents.clock import Clock, now
 from evalkit.core import (
     Fault,
@@ -114,8 +113,6 @@ def _attempt(spec: TrialSpec, trial: Trial, sandbox: LazySandbox, clock: Clock) 
 
 def _play(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
     """What the agent returned by its deadline, or else what kept it from that."""
-    if keeps_its_deadline(agent):
-        return _outcome(agent, episode)
     turn = Background(_outcome, agent, episode)
     turn.add_done_callback(lambda _: episode.stop())
     episode.clock.run_down()
