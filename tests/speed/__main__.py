@@ -39,7 +39,7 @@ def main():
         if "lab" in names:
             attempt(print_lab, arguments.sizes)
         print_goals([goal for goal in GOALS if goal.feature in names and goal.size in arguments.sizes])
-    print(f"\nThe whole took {(time.perf_counter() - began) / 60:.1f} minutes.")
+        print(f"\nThe whole took {(time.perf_counter() - began) / 60:.1f} minutes.", flush=True)
     return bool(failures)
 
 

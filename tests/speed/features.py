@@ -326,21 +326,22 @@ feature(
     *FEW_TRIALS,
     "evalkit langsmith push {published} --experiment {new_name}",
     "evalkit.langsmith.push('{published}', '{new_name}')",
-    peer=peer(
-        "The SDK, no read-back", FEW_TRIALS[0], python="peers.langsmith_push('{published}', '{new_name}')"
-    ),
+    peer=peer("The SDK, no read-back", (10, 100), python="peers.langsmith_push('{published}', '{new_name}')"),
+    cli_only=(1000,),
 )
 feature(
     "pull",
     *FEW_TRIALS,
     "evalkit langsmith pull {experiment} --out {out}",
     "evalkit.langsmith.pull('{experiment}', '{out}')",
+    cli_only=(1000,),
 )
 feature(
     "add-feedback",
     *FEW_TRIALS,
     "evalkit langsmith add-feedback {published} --project {unscored_experiment}",
     "evalkit.langsmith.add_feedback('{published}', '{unscored_experiment}')",
+    cli_only=(1000,),
 )
 feature(
     "create-dataset",

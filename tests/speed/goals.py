@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import evalkit as ek
 from tests.speed import features, inputs, lab
@@ -153,19 +154,21 @@ def statistics():
     return under(0.2, *(timing(name, 10_000, PYTHON).seconds for name in ("summary", "compare")))
 
 
-def _summarized(job):
-    seconds, megabytes = shell(f"evalkit summary {job}")
+def _summarized(write_job):
+    # So many files take minutes to delete from a disk, and may not stay in its cache as the other inputs do.
+    with TemporaryDirectory(dir="/dev/shm") as memory:
+        seconds, megabytes = shell(f"evalkit summary {write_job(memory)}")
     return Result(f"{number(seconds)} s, {megabytes:,.0f} MB", seconds < 10 and megabytes < 1000)
 
 
-@goal("summary", "large", "Load and summarize 100,000 real Harbor results, whole process", "10 s, 1 GB")
+@goal("summary", "large", "`evalkit summary` of 100,000 real Harbor results on tmpfs", "10 s, 1 GB")
 def largest_harbor_job():
-    return _summarized(inputs.harbor_job(100_000))
+    return _summarized(partial(inputs.harbor_job, 100_000))
 
 
 @goal("summary", "large", "The same for 100,000 real trials in evalkit's own format", "10 s, 1 GB")
 def largest_job():
-    return _summarized(inputs.tenfold(Path(fill("{job}", 10_000))))
+    return _summarized(partial(inputs.tenfold, Path(fill("{job}", 10_000))))
 
 
 @goal("lab", "large", "The explorer opens, 10,000 trials, in JupyterLab", "2 s")

@@ -111,10 +111,10 @@ def jobs(n):
 
 
 @cache
-def harbor_job(n):
+def harbor_job(n, parent=""):
     """Results of real Terminal-Bench trials, as Harbor wrote them, ten attempts at each task."""
     real = [json.loads(path.read_text()) for path in sorted(DATA.glob("harbor-jobs/reruns/*/*/result.json"))]
-    job = Path(f"harbor-job-{n}")
+    job = Path(parent, f"harbor-job-{n}")
     for number, result in enumerate(islice(cycle(real), n)):
         task = f"task-{number // 10}"
         trial = job / f"{task}__{number:07}"
@@ -124,9 +124,9 @@ def harbor_job(n):
     return job
 
 
-def tenfold(job):
+def tenfold(job, parent):
     """One of evalkit's own jobs ten times over, under new task names and without its transcripts."""
-    larger, tasks = Path(f"{job}-tenfold"), (job / "evalkit-tasks.jsonl").read_text()
+    larger, tasks = Path(parent, "tenfold"), (job / "evalkit-tasks.jsonl").read_text()
     results = {file.parent.name: file.read_text() for file in job.glob("*/result.json")}
     marks = [f"-copy{number}-" for number in range(10)]
     for mark, (name, result) in product(marks, results.items()):
