@@ -1,5 +1,7 @@
 """What can go wrong, sorted by whose fault it is."""
 
+from collections.abc import Iterable
+
 
 class EvalkitError(Exception):
     """Bad usage or input. The message names the cause and the fix, so no traceback is shown."""
@@ -31,3 +33,10 @@ class ProviderError(TrialError):
 
 class JudgeError(TrialError):
     """The judge gave no usable verdict."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to end a message with, or nothing if no known name is close."""
+    from difflib import get_close_matches
+
+    return "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, n=1))

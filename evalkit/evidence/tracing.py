@@ -88,9 +88,8 @@ class Tracing:
     @cached_property
     def pick(self) -> str | None:
         """The person whom the agent last singled out, of those that this hop chooses among."""
-        return next(
-            (one for one in self._singled_out(self.later[::-1]) if one in self.rivals | self.people), None
-        )
+        candidates = self.rivals | self.people
+        return next((one for one in self._singled_out(self.later[::-1]) if one in candidates), None)
 
     @cached_property
     def impostor(self) -> str | None:
@@ -193,7 +192,7 @@ class Tracing:
         """The people who are named alone, or only beside the other branch's."""
         others = {person for other in self._strangers if len(other.people) == 1 for person in other.people}
         others -= self.people
-        named = [words.people - others for words in said if words.people]
+        named = (words.people - others for words in said if words.people)
         return [people.pop() for people in named if len(people) == 1]
 
     def _is_answering(self, call: Call) -> bool:

@@ -61,7 +61,7 @@ class Call(Words):
         return self.computes or bool(self.people) or not pieces or any(one in self.text for one in pieces)
 
     def reads(self, hop: Hop) -> bool:
-        return not self.files or not hop["files"] or bool(self.files & stems(hop))
+        return not self.files or not hop["files"] or not self.files.isdisjoint(stems(hop))
 
     def asks_for(self, hop: Hop) -> bool:
         return hop["kind"] not in ("rank", "top") and any(holds(self.text, cue) for cue in hop["cues"])
@@ -151,13 +151,13 @@ class Transcript:
         return Call(index, text, tool, output, {stem for stem in self._stems if stem in text})
 
 
-def stems(hop: Hop) -> set[str]:
-    return set(map(_stem, hop["files"]))
+def stems(hop: Hop) -> frozenset[str]:
+    return _stems(*hop["files"])
 
 
 @lru_cache(maxsize=1000)
-def _stem(file: str) -> str:
-    return plain(file).rpartition("/")[2].partition(".")[0]
+def _stems(*files: str) -> frozenset[str]:
+    return frozenset(plain(file).rpartition("/")[2].partition(".")[0] for file in files)
 
 
 def facts_in(text: str, hop: Hop) -> set[int]:

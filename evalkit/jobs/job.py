@@ -5,7 +5,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalkit.core import EvalkitError, RunInfo, Trial
 from evalkit.core.display import Displayed
+from evalkit.core.errors import did_you_mean
 from evalkit.jobs import failures, labels
 from evalkit.jobs.files import encode, printable
 from evalkit.jobs.layout import TaskRecord
@@ -219,8 +219,7 @@ class Job(Displayed, ABC):
             return self._positions[task, attempt]
         if attempts := [str(number) for name, number in self._positions if name == task]:
             raise EvalkitError(f"{self.name} has no attempt {attempt} at {task}, only {', '.join(attempts)}.")
-        close = get_close_matches(task, {name for name, _ in self._positions}, n=1)
-        hint = f" Did you mean {close[0]!r}?" if close else ""
+        hint = did_you_mean(task, {name for name, _ in self._positions})
         raise EvalkitError(f"{self.name} has no trial of the task {task!r}.{hint}")
 
     def _frame(self, rows: Sequence[tuple[Any, ...]], rewards: Further, metadata: Further) -> "pd.DataFrame":

@@ -9,7 +9,7 @@ from evalkit.core import EvalkitError, Judge, Task
 from evalkit.core.calling import load
 from evalkit.judges.keyed import NAME_A_MODEL, KeyJudge, Matcher, RubricJudge
 from evalkit.judges.rubric import default_judge_model
-from evalkit.judges.scorer import TrajectoryScorer
+from evalkit.judges.scorer import refuse_if_empty
 
 MAX_KEY_WORDS = 8  # past this a key is a sentence, which has too many right wordings for rules
 
@@ -25,10 +25,7 @@ def choose_judges(
         raise EvalkitError(f"The rubric judge needs a model. {NAME_A_MODEL}.")
     if not (judge is None or callable(judge) or judge in ("matcher", "rubric")):
         raise EvalkitError(f"{judge!r} is not a judge. Use matcher, rubric, a function or module:function.")
-    if judge == TrajectoryScorer():
-        raise EvalkitError(
-            "The scorer is empty, so all would pass. success() returns a new scorer: use that."
-        )
+    refuse_if_empty(judge)
     if inspect.isfunction(judge):
         try:
             inspect.signature(judge, follow_wrapped=False).bind(None)

@@ -129,3 +129,8 @@ def _check(assertion: Assertion, trajectory: Trajectory) -> Verdict:
     # None fails too: it is what re.search gives for no match.
     advice = " (a function made of asserts must end with `return True`)" if result is None else ""
     return Verdict(float(bool(result)), f"it returned {result!r:.200}{advice}")
+
+
+def refuse_if_empty(judge: object) -> None:
+    if judge == TrajectoryScorer():
+        raise EvalkitError("The scorer is empty, so all would pass. Use the new one that success() returns.")

@@ -3,7 +3,6 @@
 import pickle
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from nbclient.exceptions import DeadKernelError
 from papermill.parameterize import parameterize_notebook
 
 from evalkit.core import EvalkitError
+from evalkit.core.errors import did_you_mean
 from evalkit.reports.kernel import Kernel
 
 INTERACTIVE = "interactive"  # the tag of cells that make sense only with a kernel; reports leave them out
@@ -65,7 +65,7 @@ def execute(notebook: nbformat.NotebookNode, name: str, kernel: Kernel) -> nbfor
 def _refuse_unknown(names: Iterable[str], declared: set[str], path: Path) -> None:
     for name in names:
         if name not in declared:
-            hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, declared, n=1))
+            hint = did_you_mean(name, declared)
             raise EvalkitError(
                 f"{path.name} has no parameter {name!r}.{hint} "
                 f"Its cell tagged `parameters` sets: {', '.join(sorted(declared)) or 'nothing'}."

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Hashable, Iterable
-from difflib import get_close_matches
 from typing import Any
 
 import pandas as pd
 
 from evalkit.core import EvalkitError
+from evalkit.core.errors import did_you_mean
 from evalkit.core.tables import column_name
 from evalkit.jobs import COLUMNS, FailureCategory, Job
 
@@ -40,7 +40,7 @@ def find_column(job: Job, name: str) -> str:
             return f"task_{spelling}"
         if spelling in columns:
             return spelling
-    hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, columns, n=1))
+    hint = did_you_mean(name, columns)
     known = f"Its tasks have: {', '.join(job.metadata)}" if job.metadata else "It records no task metadata"
     raise EvalkitError(f"{job.name} has no column {name!r}.{hint} {known}.")
 

@@ -4,12 +4,12 @@ import inspect
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from evalkit.core import Chain, EvalkitError, Task
+from evalkit.core.errors import did_you_mean
 from evalkit.suites.registry import BUILT_IN, get_suite, suite_names
 from evalkit.tasks import TaskSet
 from evalkit.tasks.table import cached_table, load_table
@@ -89,7 +89,7 @@ def _load(source: Any, options: dict[str, Any]) -> TaskSet:
         from evalkit.harbor import load_registry_dataset
 
         return replace(_call(load_registry_dataset, variant, options, "A Harbor dataset"), source=str(source))
-    hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, suite_names(), n=1))
+    hint = did_you_mean(name, suite_names())
     raise EvalkitError(
         f"{str(source)!r} is no file, folder or suite.{hint} `evalkit suites` lists the suites; "
         "a dataset in Harbor's registry is named harbor:org/name@version."

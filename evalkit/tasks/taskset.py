@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from functools import cached_property
 from random import Random
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, overload
 
 from evalkit.core import EvalkitError, Task
 from evalkit.core.display import Displayed
+from evalkit.core.errors import did_you_mean
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ class TaskSet(Displayed):
         for pattern in map(str, [ids] if isinstance(ids, str | int) else ids):
             found = {pattern} if pattern in known else {name for name in known if fnmatchcase(name, pattern)}
             if not found:
-                hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(pattern, known, n=1))
+                hint = did_you_mean(pattern, known)
                 raise EvalkitError(f"No task in {self.source} matches {pattern!r}.{hint}")
             chosen |= found
         return replace(self, tasks=[task for task in self.tasks if task.id in chosen][:limit])

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from evalkit import evidence
 from evalkit.core import EvalkitError, Trial, Usage
+from evalkit.core.errors import did_you_mean
 from evalkit.core.hashing import digest
 from evalkit.jobs import Job
 from evalkit.stats.wording import counted, listed
@@ -173,10 +173,8 @@ class Casebook:
         places = [place for place, attempts in enumerate(self._attempts) if task in attempts]
         if not places:
             known = {name for attempts in self._attempts for name in attempts}
-            hint = "".join(f" Did you mean {name!r}?" for name in get_close_matches(task, known, n=1))
-            raise EvalkitError(
-                f"{listed([job.name for job in self.jobs])} has no trial of the task {task!r}.{hint}"
-            )
+            jobs = listed([job.name for job in self.jobs])
+            raise EvalkitError(f"{jobs} has no trial of the task {task!r}.{did_you_mean(task, known)}")
         return places
 
     def case(self, task: str) -> "Case":

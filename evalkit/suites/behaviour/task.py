@@ -7,6 +7,7 @@ from typing import Any
 from evalkit.core import Agent, Environment, EvalkitError, Stage, Task, Tool, World
 from evalkit.judges import TrajectoryScorer
 from evalkit.judges.assertions import WORKDIR, absolute, definition
+from evalkit.judges.scorer import refuse_if_empty
 
 
 def eval_task(
@@ -30,10 +31,7 @@ def eval_task(
         raise EvalkitError(
             f"The query is a string, or a list of the user's turns as strings, not {query!r:.80}."
         )
-    if scorer == TrajectoryScorer():
-        raise EvalkitError(
-            "The scorer is empty, so all would pass. success() returns a new scorer: use that."
-        )
+    refuse_if_empty(scorer)
     scorer = scorer or TrajectoryScorer()
     if not isinstance(scorer, TrajectoryScorer):
         raise EvalkitError("The scorer must be a TrajectoryScorer, as in TrajectoryScorer().success(...).")
