@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import evalkit as ek
 from tests.speed import features, inputs, lab
-from tests.speed.harness import CLI, FEATURES, PYTHON, Feature, fill, measure, shell
+from tests.speed.harness import CLI, FEATURES, PYTHON, Feature, fill, measure, once, shell
 from tests.support.cluster import cluster
 
 SUITES = ("contextbench", "dabstep", "frames", "nexus", "bfcl", "tau2", "behaviour")
@@ -50,10 +50,14 @@ def under(limit, *seconds):
     return Result(", ".join(f"{number(each)} s" for each in seconds), max(seconds) < limit)
 
 
-def beside_peer(name, size, least, surface=CLI):
-    peer = FEATURES[name].peer
-    ours, theirs = timing(name, size, surface).seconds, measure(peer, surface, size).seconds
-    ratio = theirs / ours
+def beside_peer(name, size, least, surface=CLI, turns=1):
+    """A ratio that lies near its goal is the median of several `turns`, each of ours and then the peer's."""
+    both = FEATURES[name], FEATURES[name].peer
+    pairs = [
+        [(once if turn else measure)(each, surface, size).seconds for each in both] for turn in range(turns)
+    ]
+    ours, theirs = sorted(pairs, key=lambda pair: pair[1] / pair[0])[turns // 2]
+    peer, ratio = both[1], theirs / ours
     return Result(f"{number(ours)} s", ratio >= least, f"{peer.name}, {number(theirs)} s", f"{ratio:.1f}x")
 
 
@@ -61,8 +65,8 @@ def beside_peer(name, size, least, surface=CLI):
     "run-oracle", "usual", "1,000 `oracle` trials of Context-Bench, 8 at once, sandboxed", "4x, under 300 MB"
 )
 def oracle():
-    ours, result = timing("run-oracle", 1000), beside_peer("run-oracle", 1000, 4)
-    result.ours += f", {1000 / ours.seconds:.0f} a second, {ours.megabytes:.0f} MB"
+    ours, result = timing("run-oracle", 1000), beside_peer("run-oracle", 1000, 4, turns=3)
+    result.ours += f", {ours.megabytes:.0f} MB"
     result.met &= ours.megabytes < 300
     return result
 
@@ -146,7 +150,7 @@ def driver():
 
 @goal("load-harbor-job", "large", "10,000 real Harbor results as a table", "4x")
 def harbor_results():
-    return beside_peer("load-harbor-job", 10_000, 4, PYTHON)
+    return beside_peer("load-harbor-job", 10_000, 4, PYTHON, turns=5)
 
 
 @goal("compare", "large", "`summarize` and `compare` on 10,000 trials", "0.2 s")
@@ -191,9 +195,9 @@ def whole_search():
     return under(0.3, *(lab.SECONDS[name, 10_000] for name in lab.ENDS))
 
 
-@goal("lab", "large", "A 5,000-step transcript opens in JupyterLab", "1 s")
+@goal("lab", "large", "5,000 steps open in JupyterLab: shell commands, and a model's 25 MB", "1 s")
 def transcript():
-    return under(1, lab.SECONDS[lab.TRANSCRIPT, 5000])
+    return under(1, *(lab.SECONDS[name, 5000] for name in lab.TRANSCRIPTS))
 
 
 def _report(trials):

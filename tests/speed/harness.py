@@ -66,9 +66,9 @@ def feature(*arguments, **keywords):
 def measure(feature, surface, size):
     if surface != CLI:
         _warm_up(feature, surface)
-    first = _once(feature, surface, size)
+    first = once(feature, surface, size)
     if first.seconds < REPEAT_BELOW:
-        again = [_once(feature, surface, size).seconds for _ in range(2)]
+        again = [once(feature, surface, size).seconds for _ in range(2)]
         first.seconds = statistics.median([first.seconds, *again])
     return first
 
@@ -76,10 +76,10 @@ def measure(feature, surface, size):
 @cache
 def _warm_up(feature, surface):
     """Pays for the imports that the call makes on first use."""
-    _once(feature, surface, feature.sizes[0])
+    once(feature, surface, feature.sizes[0])
 
 
-def _once(feature, surface, size):
+def once(feature, surface, size):
     out, megabytes = Path(f"out-{next(_numbers)}"), None
     if surface == CLI:
         seconds, megabytes = shell(fill(feature.cli, size, out))

@@ -166,7 +166,7 @@ def shell_job(commands):
 
     def greps(episode):
         for number in range(commands):
-            episode.bash(f"grep -A8 pers-{number:04} files/people.txt")
+            episode.bash(f"grep -A8 pers-{number % 500:04} files/people.txt")
         return "unknown"
 
     return ek.run("contextbench", greps, limit=1, out=f"shell-{commands}", progress=False).path

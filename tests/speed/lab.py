@@ -36,7 +36,11 @@ CLICKS = {
 }
 SEARCHES = {"First search": "American Express", "Later search": "no such words"}
 ENDS = [f"{name}, to its end" for name in SEARCHES]  # a search paints what it has found so far
-OPEN, TRANSCRIPT = "Open the explorer", "Open a transcript"
+OPEN = "Open the explorer"
+TRANSCRIPTS = {
+    "Open a transcript of shell commands": "{shell_job}",
+    "Open a model's transcript": "{long_job}",
+}
 FIGURE = ".ek.live .main-svg"
 SECONDS = {}  # by action and size
 
@@ -64,7 +68,8 @@ def _show(page, code, selector):
 
 
 def transcript(page, steps):
-    SECONDS[TRANSCRIPT, steps] = _show(page, fill("ek.drilldown('{long_job}')", steps), ".attempt .step")
+    for name, job in TRANSCRIPTS.items():
+        SECONDS[name, steps] = _show(page, fill(f"ek.drilldown('{job}')", steps), ".attempt .step")
 
 
 def explorer(page, trials):
