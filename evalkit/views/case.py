@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import inf
+from textwrap import indent
 from typing import Any, NamedTuple
 
 from evalkit import evidence
@@ -14,7 +16,9 @@ from evalkit.jobs import Job
 from evalkit.stats.wording import counted, listed
 from evalkit.views import text
 from evalkit.views.tables import by_task
-from evalkit.views.transcript import Pin
+from evalkit.views.transcript import Chapter, Pin
+
+STEPS_IN_TEXT = 3
 
 # What it means to miss a hop of each kind, or to get it wrong.
 SLIPS = {
@@ -136,6 +140,13 @@ class Attempt:
             return self.diagnosis.hops[self.diagnosis.first_wrong - 1].fault_at
         return self.cause.step if self.cause else None
 
+    @property
+    def outline(self) -> str:
+        """The few steps up to the one that went wrong, or else the last few, as plain text."""
+        steps = self.trial.trajectory.agent_steps
+        before = [step for step in steps if step.index <= (self.slip_step or inf)]
+        return Chapter((before or steps)[-STEPS_IN_TEXT:], []).outline
+
     @cached_property
     def pins(self) -> dict[int, list[Pin]]:
         pins = defaultdict(list)
@@ -244,6 +255,8 @@ class Case:
             lines.append(f"{text.outcome(first.score).capitalize()} ({who}): {answer}")
             reasons = dict.fromkeys(attempt.explanation for attempt in group)
             lines += [f"  {text.clip(reason, 600)}" for reason in reasons if reason]
+            if text.outcome(first.score) != "passed":
+                lines.append(indent(first.outline or "No transcript was kept.", "    "))
         return text.printable("\n".join(lines))
 
     @property

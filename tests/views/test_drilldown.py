@@ -27,7 +27,7 @@ def test_question_key_and_answers_grouped_by_value(tmp_path):
 def test_a_drilldown_prints_as_text(hasty):
     task = hasty.trials.query("score == 0")["task"].iloc[0]
     printed, record = str(ek.drilldown(hasty, task)), hasty.tasks[task]
-    for words in ("(scripted)", record.question, f"Key: {record.key}", "Failed (#", "hop "):
+    for words in ("(scripted)", record.question, f"Key: {record.key}", "Failed (#", "hop ", "    $ "):
         assert words in printed
 
 
