@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,14 +50,18 @@ def under(limit, *seconds):
     return Result(", ".join(f"{number(each)} s" for each in seconds), max(seconds) < limit)
 
 
-def beside_peer(name, size, least, surface=CLI, turns=1):
-    """A ratio that lies near its goal is the median of several `turns`, each of ours and then the peer's."""
+@cache
+def median_turn(name, size, surface, turns):
+    """Our seconds and the peer's, timed in turns, from the turn whose ratio is the median."""
     both = FEATURES[name], FEATURES[name].peer
-    pairs = [
-        [(once if turn else measure)(each, surface, size).seconds for each in both] for turn in range(turns)
-    ]
-    ours, theirs = sorted(pairs, key=lambda pair: pair[1] / pair[0])[turns // 2]
-    peer, ratio = both[1], theirs / ours
+    timers = [measure, *[once] * (turns - 1)]
+    pairs = [[timer(each, surface, size).seconds for each in both] for timer in timers]
+    return sorted(pairs, key=lambda pair: pair[1] / pair[0])[turns // 2]
+
+
+def beside_peer(name, size, least, surface=CLI, turns=1):
+    ours, theirs = median_turn(name, size, surface, turns)
+    peer, ratio = FEATURES[name].peer, theirs / ours
     return Result(f"{number(ours)} s", ratio >= least, f"{peer.name}, {number(theirs)} s", f"{ratio:.1f}x")
 
 
@@ -74,7 +78,7 @@ def oracle():
 @goal("run-oracle", "large", "The same, 10,000", "The same rate (within 10%), flat memory (within 1.5x)")
 def oracle_at_length():
     short, long = timing("run-oracle", 1000), timing("run-oracle", 10_000)
-    ratio = 10 * short.seconds / long.seconds
+    ratio = 10 * median_turn("run-oracle", 1000, CLI, 3)[0] / long.seconds
     ours = f"{number(long.seconds)} s, {10_000 / long.seconds:.0f} a second, {long.megabytes:.0f} MB"
     return Result(
         ours, ratio >= 0.9 and long.megabytes < 1.5 * short.megabytes, "1,000 trials", f"{ratio:.2f}x"
@@ -110,17 +114,18 @@ def bwrap():
 
 @goal("corpus", "usual", "One trial with 1 GB of files, median of 100", "The same (within 10%)")
 def corpus():
-    def milliseconds(size):
+    def tasks(size):
         files = Path(f"corpus-{size}")
         files.mkdir()
         with (files / "corpus.bin").open("wb") as file:
             file.truncate(size)
-        options = {"files": files, "limit": 1, "attempts": 100, "concurrency": 1, "progress": False}
-        return 1000 * ek.run(inputs.questions(1), "oracle", **options).trials["seconds"].median()
+        return [replace(ek.load_tasks(inputs.questions(1), files=files)[0], id=files.name)]
 
-    small, large = milliseconds(2**10), milliseconds(2**30)
+    # In one run the two take turns, so that a busy moment slows both.
+    job = ek.run(tasks(2**10) + tasks(2**30), "oracle", attempts=100, concurrency=1, progress=False)
+    small, large = 1000 * job.trials.groupby("task", sort=False)["seconds"].median()
     return Result(
-        f"{large:.0f} ms", large <= 1.1 * small, f"With 1 KB, {small:.0f} ms", f"{small / large:.2f}x"
+        f"{large:.1f} ms", large <= 1.1 * small, f"With 1 KB, {small:.1f} ms", f"{small / large:.2f}x"
     )
 
 
