@@ -14,6 +14,7 @@ from evalkit.harbor.cases import CASE_FILE
 from evalkit.harbor.folders import task_folders
 from evalkit.harbor.layout import Files, Settings, own_files, shared_files
 from evalkit.sandboxes.images import default_image
+from evalkit.stats.wording import listed
 from evalkit.suites import load_tasks
 from evalkit.tasks.harbor_config import plain_host, read_config
 
@@ -178,5 +179,4 @@ def _link(existing: Path, new: Path) -> bool:
 
 
 def _some(paths: Plan) -> str:
-    shown = ", ".join(map(str, list(paths)[:3]))
-    return f"{shown} and {len(paths) - 3:,} more" if len(paths) > 3 else shown
+    return listed([str(path) for path in paths], 3)

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from markupsafe import Markup, escape
 
-from evalkit.jobs import Masker
+from evalkit.jobs import Masker, files
 
 LONGEST = 40_000  # characters of any one text that reach a page
 _KEY_LENGTH = 200  # text is masked this far past a cut, or the cut would leave half a key showing
@@ -27,7 +27,7 @@ _UNPRINTABLE = re.compile(
 def printable(text: str) -> str:
     """Without terminal codes or keys, and with lone surrogates spelled out, since no file can hold them."""
     if not text.isprintable():
-        text = _UNPRINTABLE.sub("", text).encode(errors="backslashreplace").decode()
+        text = files.printable(_UNPRINTABLE.sub("", text))
     return _masker(len(os.environ)).text(text) if len(text) >= 8 else text
 
 
