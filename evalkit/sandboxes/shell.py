@@ -117,7 +117,9 @@ class Shell:
     def _finish(self) -> None:
         mark = _mark()
         self._tell(f"finish {mark}")
-        if self._await(self._stderr, mark, lambda _: None) != LENT_PIPE:
+        if self._await(self._stderr, mark, lambda _: None) == LENT_PIPE:
+            self._output.discard()  # a child may have printed and ended since its command did
+        else:
             self._output = self._stderr
 
     def _tell(self, script: str) -> None:
@@ -182,6 +184,12 @@ class _Stream:
                 sink(self._pending)
                 raise SandboxError("The sandbox has stopped.")
             self._pending += chunk
+
+    def discard(self) -> None:
+        """Drop all that has been written so far."""
+        self._pending = b""
+        while self._wait(select.POLLIN, 0) and os.read(self._descriptor, 1 << 16):
+            pass
 
     def hung_up(self, seconds: float) -> bool:
         return self._wait(select.POLLHUP, seconds)

@@ -103,6 +103,16 @@ def test_background_processes_last_and_stay_out_of_later_output(start):
         assert sandbox.exec(waiting, timeout=20).output == "clean\n"
 
 
+def test_a_child_that_prints_and_ends_just_after_its_command_stays_out_of_later_output(start, monkeypatch):
+    sandbox = start()
+    finish = shell.Shell._finish
+    monkeypatch.setattr(
+        shell.Shell, "_finish", lambda self: (time.sleep(0.5), finish(self))
+    )  # a busy machine
+    assert sandbox.exec("(sleep 0.2; echo late) &").output in ("", "late\n")
+    assert sandbox.exec("echo clean").output == "clean\n"
+
+
 def test_threads(start):
     with ThreadPoolExecutor(1) as opener:
         sandbox = opener.submit(start).result()
