@@ -130,7 +130,7 @@ class Shell:
         request = script.replace("\0", "").encode(errors="replace")
         # If the supervisor has gone, reading its reply tells why.
         with suppress(OSError):
-            self._socket.sendall(request + b"\0" + data)
+            self._socket.sendall(b"%d\n" % len(request) + request + data)
         if self._closed:
             raise SandboxError("The sandbox is closed.")
 

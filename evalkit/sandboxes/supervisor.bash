@@ -1,5 +1,5 @@
-# The first process of every sandbox. It evaluates NUL-terminated requests from stdin, and exits when
-# stdin closes, which ends the sandbox even if evalkit was killed. So it never waits for a command.
+# The first process of every sandbox. It evaluates requests from stdin, and exits when stdin closes,
+# which ends the sandbox even if evalkit was killed. So it never waits for a command.
 # Commands' output leaves by stderr and everything else by stdout, each ended by the request's mark.
 unset SUPERVISOR
 exec 4>&2 2>/dev/null
@@ -73,6 +73,11 @@ feed() {  # SIZE SCRIPT. Bytes that the script leaves unread must not be taken f
     }
 }
 
-while IFS= read -r -d '' request; do eval "$request"; done
+receive() {  # A request's size in bytes comes first. Up to a delimiter, bash would read one byte a call.
+    local LC_ALL=C size
+    IFS= read -r size && read -r -N "$size" request
+}
+
+while receive; do eval "$request"; done
 kill -KILL %%
 exit 0
