@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from evalkit.cli.printing import AsJson, print_json, print_line, print_notes, print_table
-from evalkit.stats.wording import clipped, counted, format_range
+from evalkit.core.wording import counted
+from evalkit.stats.wording import clipped, format_range
 
 app = typer.Typer()
 

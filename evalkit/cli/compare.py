@@ -11,6 +11,7 @@ from evalkit.cli import EXIT_GATE
 from evalkit.cli.printing import AsJson, Cluster, amount, print_json, print_line, print_notes, print_table
 from evalkit.cli.summary import SCORE_HEADER, score_cells, title
 from evalkit.core.errors import EvalkitError
+from evalkit.core.wording import counted, listed
 from evalkit.stats import wording
 from evalkit.stats.intervals import ALPHA
 
@@ -136,8 +137,8 @@ def _print_comparison(both: "Comparison", by: str | None, tools: bool) -> None:
     lines = [
         ("A", wording.format_score(row["mean_a"], both.bounded), title(both.a)),
         ("B", wording.format_score(row["mean_b"], both.bounded), title(both.b)),
-        ("Gained", f"{row['gained']:,}", wording.listed(both.gained, 5)),
-        ("Lost", f"{row['lost']:,}", wording.listed(both.lost, 5)),
+        ("Gained", f"{row['gained']:,}", listed(both.gained, 5)),
+        ("Lost", f"{row['lost']:,}", listed(both.lost, 5)),
         ("Unchanged", f"{row['unchanged']:,}", ""),
     ]
     print_table(lines)
@@ -174,7 +175,7 @@ def _print_tools(table: "pd.DataFrame") -> None:
         for row in used.itertuples()
     ]
     print_table(calls, ["calls per trial", "A", "B", "change"], left=1)
-    tasks = wording.counted(table["tasks"].iloc[0], "task")
+    tasks = counted(table["tasks"].iloc[0], "task")
     more = f" --json lists all {len(table):,} tools." if len(table) > len(used) else ""
     print_line(f"  Over {tasks} with a trajectory in both jobs.{more}", "dim")
 

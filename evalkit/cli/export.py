@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from evalkit.core import EvalkitError
+from evalkit.core.wording import counted
 
 app = typer.Typer()
 
@@ -63,15 +64,13 @@ def export(
             judge_model=judge_model,
             overwrite=overwrite,
         )
-        typer.echo(f"Exported {_count(folders)} to {out}")
+        typer.echo(f"Exported {counted(len(folders), 'task')} to {out}")
     if populate:
-        typer.echo(f"Populated {_count(harbor.populate(populate, overwrite=overwrite))} in {populate}")
+        filled = harbor.populate(populate, overwrite=overwrite)
+        typer.echo(f"Populated {counted(len(filled), 'task')} in {populate}")
     if from_job:
         made = harbor.calibrate(*from_job, out=calibration, overwrite=overwrite)
-        typer.echo(f"Calibrated {_count(list(made['tasks']))} in {calibration}")
+        typer.echo(f"Calibrated {counted(len(made['tasks']), 'task')} in {calibration}")
     if stamp_tiers and calibration:
-        typer.echo(f"Stamped {_count(harbor.stamp_tiers(stamp_tiers, calibration))} in {stamp_tiers}")
-
-
-def _count(tasks: list) -> str:
-    return f"{len(tasks):,} task{'s' * (len(tasks) != 1)}"
+        stamped = harbor.stamp_tiers(stamp_tiers, calibration)
+        typer.echo(f"Stamped {counted(len(stamped), 'task')} in {stamp_tiers}")

@@ -9,7 +9,8 @@ import typer
 
 from evalkit.cli.printing import AsJson, harmless
 from evalkit.core.errors import EvalkitError
-from evalkit.stats.wording import clipped, counted
+from evalkit.core.wording import counted
+from evalkit.stats.wording import clipped
 
 if TYPE_CHECKING:
     import pandas as pd

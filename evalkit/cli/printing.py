@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from evalkit.core.wording import dollars, duration
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 Cluster = Annotated[
     str | None,
@@ -63,10 +65,9 @@ def amount(measure: str, value: float) -> str:
     if not isfinite(value):
         return "n/a"
     if measure == "cost":
-        return f"${value:,.2f}" if value >= 0.1 or value == 0 else f"${value:.4f}"
+        return dollars(value)
     if measure == "seconds":
-        unit, length = ("h", 3600) if value >= 5400 else ("min", 60) if value >= 120 else ("s", 1)
-        return f"{value / length:,.{2 if value < 1 else 1}f} {unit}"
+        return duration(value)
     return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
 
 

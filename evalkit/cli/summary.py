@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evalkit.cli.printing import AsJson, Cluster, amount, print_json, print_line, print_notes, print_table
-from evalkit.stats.wording import counted, format_range, format_score, trial_counts
+from evalkit.core.wording import counted
+from evalkit.stats.wording import format_range, format_score, trial_counts
 
 if TYPE_CHECKING:
     from evalkit.jobs import Job

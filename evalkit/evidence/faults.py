@@ -3,6 +3,7 @@
 from itertools import product
 from typing import Any
 
+from evalkit.core.wording import listed
 from evalkit.evidence.tracing import Tracing
 from evalkit.evidence.wording import holds, plain
 
@@ -32,11 +33,10 @@ def mistake(hop: Tracing) -> Fault | None:
         return hop.since or None, f"It went on with {', '.join(hop.some_values)} alone."
     if calls := hop.left_out:
         taken = {person for call in calls for person in call.people}
-        listed = [shown.step for shown in hop.sightings.values()] or [calls[0].step]
-        note = (
-            f"It went on with {len(taken)} of these {len(hop.people)} people, without {_few(hop.decisive)}."
-        )
-        return min(max(listed), calls[0].step), note
+        steps = [shown.step for shown in hop.sightings.values()] or [calls[0].step]
+        lacking = listed(sorted(hop.decisive), 3)
+        note = f"It went on with {len(taken)} of these {len(hop.people)} people, without {lacking}."
+        return min(max(steps), calls[0].step), note
     return None
 
 
@@ -45,7 +45,8 @@ def absence(hop: Tracing) -> Fault:
     if hop.sightings:
         unseen = [fact for place, fact in enumerate(hop.hop["facts"]) if place not in hop.sightings]
         needed = {fact[-1] for fact in unseen if not hop.people or fact[0] in hop.decisive}
-        return max(call.step for call in hop.sightings.values()), f"{share_seen(hop)} {_few(needed)} did not."
+        last = max(call.step for call in hop.sightings.values())
+        return last, f"{share_seen(hop)} {listed(sorted(needed), 3)} did not."
     calls, records = [call for call in hop.transcript.calls if call.reads(hop.hop)], hop.hop["records"]
     if shown := {record: call.step for call in calls for record in records if holds(call.output, record)}:
         return max(shown.values()), f"Only {len(shown)} of the {len(records)} records behind it appeared."
@@ -65,7 +66,3 @@ def absence(hop: Tracing) -> Fault:
 def share_seen(hop: Tracing) -> str:
     seen, total = len(hop.sightings), len(hop.hop["facts"])
     return f"{seen} of the {total} appeared." if 0 < seen < total else ""
-
-
-def _few(names: set[str]) -> str:
-    return ", ".join(sorted(names)[:3]) + (" and others" if len(names) > 3 else "")

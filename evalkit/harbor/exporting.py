@@ -10,11 +10,11 @@ from typing import Any
 from evalkit.core import EvalkitError
 from evalkit.core.hashing import digest, path_digest
 from evalkit.core.paths import replacing
+from evalkit.core.wording import listed
 from evalkit.harbor.cases import CASE_FILE
 from evalkit.harbor.folders import task_folders
 from evalkit.harbor.layout import Files, Settings, own_files, shared_files
 from evalkit.sandboxes.images import default_image
-from evalkit.stats.wording import listed
 from evalkit.suites import load_tasks
 from evalkit.tasks.harbor_config import plain_host, read_config
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from threading import Event
 
+from evalkit.core.wording import counted
 from evalkit.jobs import Job, Masker
-from evalkit.stats.wording import counted
 from evalkit.views import text
 from evalkit.views.case import Casebook
 from evalkit.views.render import render

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalkit.core import Fault, RunInfo, Trial
+from evalkit.core.wording import counted, dollars, listed
 from evalkit.jobs import Masker, load_job
 from evalkit.runs.faults import is_outage
 
@@ -37,10 +38,11 @@ def announce(path: Path, info: RunInfo, planned: int, left: int) -> None:
         )
     if not left:
         return
-    trials = f"{left:,} trial{'s' * (left != 1)}"
+    trials, judges = counted(left, "trial"), listed(info.judges, 3)
     sandboxes = f" in {' and '.join(info.sandboxes)}" if info.sandboxes else ""
-    judges = " and ".join(info.judges[:3]) + (" and others" if len(info.judges) > 3 else "")
-    logger.info(f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}")
+    logger.info(
+        f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}"
+    )
     for note in info.notes:
         logger.warning(note)
     calls_models = info.model or info.settings.keys() & {"judge_model", "user_model"}
@@ -114,7 +116,7 @@ class Progress:
     def _results(self) -> str:
         mean = f"score {self._points / self._scored:.1%}" if self._scored else "none scored yet"
         errored = f", {self._errored:,} errored" if self._errored else ""
-        return mean + errored + (f", ${self._spent:,.2f}" if self._spent else "")
+        return mean + errored + (f", {dollars(self._spent)}" if self._spent else "")
 
     def _bar_html(self) -> str:
         bar = f'<progress value="{self._done}" max="{self._planned}"></progress>'

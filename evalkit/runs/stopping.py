@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from evalkit.core import EvalkitError, Fault, Trial
+from evalkit.core.wording import dollars
 from evalkit.jobs import Masker
 from evalkit.runs.faults import is_outage
 
@@ -54,7 +55,7 @@ class SpendingCap(StopRule):
 
     def before_start(self) -> None:
         if self._spent >= self._cap:
-            self.reason = f"Stopped at the spending cap ({_dollars(self._spent)} of {_dollars(self._cap)})."
+            self.reason = f"Stopped at the spending cap ({dollars(self._spent)} of {dollars(self._cap)})."
         elif self._seen >= MOST_UNPRICED and not (self._spent or self._free):
             self.reason = (
                 f"Stopped, since the spending cap cannot hold: {self._seen} trials had no known cost. "
@@ -135,7 +136,3 @@ class EarlyStop(StopRule):
             task = self._waiting.popleft()
             self._test.add(task, self._scores[task])
         self.reason = self._test.decision
-
-
-def _dollars(amount: float) -> str:
-    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:.2g}"

@@ -9,11 +9,12 @@ import pandas as pd
 
 from evalkit.core import EvalkitError
 from evalkit.core.display import Displayed
+from evalkit.core.wording import counted, listed
 from evalkit.jobs import Job, load_job
 from evalkit.jobs.labels import is_model
 from evalkit.stats.intervals import mean_interval
 from evalkit.stats.scores import cluster_column, clusters_of, is_bounded, only_part, passed, task_means
-from evalkit.stats.wording import SCRIPTED, counted, listed
+from evalkit.stats.wording import SCRIPTED
 
 KEYS = ["task", "attempt"]
 MOST_GRADES = 5  # with more distinct scores than this, exact agreement means little, so only passing counts

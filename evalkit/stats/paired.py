@@ -8,6 +8,7 @@ import pandas as pd
 
 from evalkit.core import EvalkitError
 from evalkit.core.display import Displayed
+from evalkit.core.wording import listed
 from evalkit.jobs import Job, load_job
 from evalkit.stats import differences
 from evalkit.stats.intervals import Difference, holm
@@ -15,7 +16,6 @@ from evalkit.stats.pairing import Pairing, Side
 from evalkit.stats.scores import MISSING, find_column, in_order, only_part, task_groups
 from evalkit.stats.verdict_table import VerdictTable
 from evalkit.stats.verdicts import cautions, evidence, outcome, parity_verdict, verdict
-from evalkit.stats.wording import listed
 
 MARGIN = 0.05  # of the scale. Jobs that are surely closer than this are called the same
 

@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from evalkit.core import EvalkitError
+from evalkit.core.wording import counted, listed
 from evalkit.jobs import Job, load_job
 from evalkit.stats.intervals import ALPHA, holm
 from evalkit.stats.pairing import Pairing, Side
 from evalkit.stats.scores import judges_of
 from evalkit.stats.summary import summarize
-from evalkit.stats.wording import SCRIPTED, counted, format_score, listed
+from evalkit.stats.wording import SCRIPTED, format_score
 
 COLUMNS = [
     "job", "agent", "model", "scripted", "planned", "scored", "errored", "tasks", "mean", "ci_low", "ci_high",

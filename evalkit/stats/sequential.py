@@ -13,10 +13,10 @@ import numpy as np
 
 from evalkit.core import EvalkitError
 from evalkit.core.hashing import digest
+from evalkit.core.wording import counted
 from evalkit.jobs import Job, load_job
 from evalkit.stats.intervals import ALPHA, Difference
 from evalkit.stats.scores import is_bounded, only_part, task_means
-from evalkit.stats.wording import counted
 
 STOPPED_EARLY, MAY_STOP = "Stopped early", "Set to stop early"
 # The stake is split among bettors who each risk a fixed share of what they hold, on a gain or on a loss.

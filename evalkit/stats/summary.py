@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalkit.core.wording import counted
 from evalkit.jobs import FailureCategory, Job, load_job
 from evalkit.stats.intervals import mean_interval
 from evalkit.stats.scores import (
@@ -22,7 +23,7 @@ from evalkit.stats.scores import (
     task_means,
     tokens,
 )
-from evalkit.stats.wording import SCRIPTED, counted
+from evalkit.stats.wording import SCRIPTED
 
 STATUSES = ["never_failed", "flaky", "always_failed"]
 

@@ -5,18 +5,11 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from evalkit.core.wording import counted, listed
 from evalkit.stats.intervals import ALPHA, Difference
 from evalkit.stats.pairing import Pairing
 from evalkit.stats.scores import INFRASTRUCTURE, judges_of
-from evalkit.stats.wording import (
-    counted,
-    counted_tasks,
-    format_change,
-    format_change_range,
-    format_p,
-    format_size,
-    listed,
-)
+from evalkit.stats.wording import counted_tasks, format_change, format_change_range, format_p, format_size
 
 Outcome = Literal["better", "worse", "same", "unclear"]
 FEWEST_TASKS = 6  # with fewer, not even losing every task is significant

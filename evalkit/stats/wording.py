@@ -5,6 +5,7 @@ from math import erf, isfinite, sqrt
 from statistics import fmean
 from typing import TYPE_CHECKING
 
+from evalkit.core.wording import counted
 from evalkit.stats.intervals import mean_interval, wilson_ci
 
 if TYPE_CHECKING:
@@ -55,10 +56,6 @@ def format_p(p_value: float, equals: str = "") -> str:
     return "< 0.001" if p_value < 0.001 else f"{equals}{p_value:.3f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def counted_tasks(count: int, clusters: Sequence[Hashable] | None) -> str:
     """It names the clusters, since they explain an interval that is wide for its number of tasks."""
     units = len(set(clusters)) if clusters else count
@@ -73,11 +70,6 @@ def clipped(value: object, most: int = 48) -> str:
     """On one line, and no longer than a table's cell."""
     text = " ".join(str(value).split())
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more
 
 
 def job_headline(job: "Job") -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evalkit.core import EvalkitError, Mount
+from evalkit.core.wording import listed
 from evalkit.tasks.giveaways import Giveaways, head
 
 FILES = "/app/files"
@@ -103,5 +104,4 @@ def _with_its_tables(report: Path) -> Iterator[Path]:
 
 
 def _listed(paths: Iterable[Path], folder: Path) -> str:
-    names = sorted(str(path.relative_to(folder)) for path in paths)
-    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")
+    return listed(sorted(str(path.relative_to(folder)) for path in paths), 20)

@@ -12,8 +12,8 @@ from evalkit import evidence
 from evalkit.core import EvalkitError, Trial, Usage
 from evalkit.core.errors import did_you_mean
 from evalkit.core.hashing import digest
+from evalkit.core.wording import counted, dollars, duration, listed
 from evalkit.jobs import Job
-from evalkit.stats.wording import counted, listed
 from evalkit.views import text
 from evalkit.views.tables import by_task
 from evalkit.views.transcript import Chapter, Pin
@@ -85,9 +85,9 @@ class Attempt:
         if tokens := usage.input_tokens + usage.output_tokens:
             parts.append(f"{text.compact(tokens)} tokens")
         if usage.cost:
-            parts.append(text.dollars(usage.cost))
+            parts.append(dollars(usage.cost))
         if trial.started_at and trial.finished_at:
-            parts.append(text.duration((trial.finished_at - trial.started_at).total_seconds()))
+            parts.append(duration((trial.finished_at - trial.started_at).total_seconds()))
         return " · ".join(parts)
 
     @property

@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from evalkit.core import EvalkitError
+from evalkit.core.wording import counted, listed
 from evalkit.jobs import load_job
 from evalkit.stats.agreement import Agreement, corrected_score, judge_agreement
-from evalkit.stats.wording import counted, listed
 from evalkit.views.render import View, render
 
 STATUSES = ("ok", "ambiguous", "wrong", "unchecked")

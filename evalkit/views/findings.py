@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from evalkit.core.wording import counted, listed
 from evalkit.jobs import Job
-from evalkit.stats.wording import counted, format_range, format_score, listed
+from evalkit.stats.wording import format_range, format_score
 from evalkit.views.text import clip, present, words
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from evalkit.core.wording import counted
 from evalkit.jobs import Job, load_job
 from evalkit.jobs.job import NUMBERS
 from evalkit.stats.intervals import mean_interval
@@ -22,7 +23,6 @@ from evalkit.stats.scores import (
     tokens,
 )
 from evalkit.stats.summary import summarize
-from evalkit.stats.wording import counted
 from evalkit.views import figures, text
 from evalkit.views.causes import causes_html, reads_transcripts, slips, with_causes
 from evalkit.views.findings import job_findings

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from evalkit.core.wording import counted, dollars, duration, listed
 from evalkit.stats import wording
 from evalkit.views import text
 
@@ -112,9 +113,10 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    formats = "cell clip compact dollars duration excerpt key number outcome source words"
+    formats = "cell clip compact excerpt key number outcome source words"
     templates.filters |= {name: getattr(text, name) for name in formats.split()}
-    templates.filters.update(along=_along, columns=_columns, count=wording.counted, listed=wording.listed)
+    templates.filters.update(along=_along, columns=_columns, count=counted, listed=listed)
+    templates.filters.update(dollars=dollars, duration=duration)
     templates.filters.update(score=wording.format_score, change=wording.format_change)
     templates.tests.update(present=text.present, records=_records, log=text.is_log)
     templates.globals.update(SIGNS=SIGNS, CHECKS=CHECKS, LONGEST=text.LONGEST, ROOT=ROOT, wording=wording)

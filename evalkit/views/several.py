@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from evalkit.core.wording import counted
 from evalkit.stats.paired import Comparison
 from evalkit.stats.ranking import RANKS, leaderboard, ranking_findings, ranking_notes
 from evalkit.stats.scores import task_means
-from evalkit.stats.wording import counted
 from evalkit.views import figures, text
 from evalkit.views.categories import FEWEST_AXES, axes_of, category_scores, radar_view
 from evalkit.views.causes import MOST_READ

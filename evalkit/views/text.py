@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from math import floor, log10
 from typing import Any
 from urllib.parse import quote
 
@@ -110,20 +109,6 @@ def compact(value: float) -> str:
         if value >= size:
             return number(value / size) + suffix
     return number(value)
-
-
-def duration(seconds: float) -> str:
-    for size, unit in ((3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    if seconds < 0.1:
-        return f"{seconds * 1000:.0f} ms"
-    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
-
-
-def dollars(amount: float) -> str:
-    decimals = 1 - floor(log10(abs(amount))) if 0 < abs(amount) < 0.1 else 2
-    return f"${amount:,.{decimals}f}"
 
 
 def words(name: Any) -> str:

@@ -8,7 +8,7 @@ from datetime import datetime
 from markupsafe import Markup
 
 from evalkit.core import Observation, Step, ToolCall, Trajectory
-from evalkit.stats.wording import counted
+from evalkit.core.wording import counted, dollars, duration
 from evalkit.views import text
 from evalkit.views.render import render
 
@@ -153,10 +153,10 @@ def _meta(step: Step, before: Step | None) -> str:
             f"{text.compact(step.usage.input_tokens)} in, {text.compact(step.usage.output_tokens)} out"
         )
     if step.usage and step.usage.cost:
-        parts.append(text.dollars(step.usage.cost))
+        parts.append(dollars(step.usage.cost))
     if before and before.timestamp and step.timestamp:
         with suppress(ValueError, TypeError):  # other tools' clocks come in every form
             elapsed = datetime.fromisoformat(step.timestamp) - datetime.fromisoformat(before.timestamp)
             if elapsed.total_seconds() >= 0.5:
-                parts.append(text.duration(elapsed.total_seconds()))
+                parts.append(duration(elapsed.total_seconds()))
     return " · ".join(parts)
