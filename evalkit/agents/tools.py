@@ -1,11 +1,11 @@
 """Running a tool call, and what the trajectory keeps and a model is shown of its result."""
 
-import json
 from collections.abc import Mapping
 
 from evalkit.agents.shell import Shell
 from evalkit.core import ExecResult, Observation, Tool, ToolCall, TrialError
 from evalkit.core.calling import call
+from evalkit.jobs.files import readable
 
 MODEL_OUTPUT_LIMIT = 20_000  # characters of one command's output that a model is shown
 
@@ -34,7 +34,7 @@ def run_tool(tools: Mapping[str, Tool], request: ToolCall) -> Observation:
         return Observation(f"Error: {error}", request.id, error=True)
     if isinstance(result, ExecResult):
         return observe(result, request.id, MODEL_OUTPUT_LIMIT)
-    text = result if isinstance(result, str) else json.dumps(result, default=str, ensure_ascii=False)
+    text = result if isinstance(result, str) else readable(result)
     return Observation(text, request.id)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from evalkit.core.errors import EvalkitError
+from evalkit.core.nesting import values_at
 from evalkit.core.paths import replacing
 
 if TYPE_CHECKING:
@@ -250,8 +251,7 @@ def _json_values(text: str, path: Path, **options: Any) -> Iterator[tuple[int, A
             return
         for line, content in enumerate(io.StringIO(text, newline=None), 1):
             if content.strip():
-                value = decode(content.rstrip())
-                yield line, _shallow(value) if content.count("[") + content.count("{") > MAX_DEPTH else value
+                yield line, _shallow(decode(content.rstrip()))
     except json.JSONDecodeError as error:
         where = f"{path}, line {line + error.lineno - 1}"
         raise EvalkitError(f"{where}: not JSON ({error.msg}). Write one object on each line.") from error
@@ -261,10 +261,7 @@ def _json_values(text: str, path: Path, **options: Any) -> Iterator[tuple[int, A
         raise EvalkitError(f"{path}, line {line}: a number is too long. Put it in quotes.") from error
 
 
-def _shallow(value: Any, depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
+def _shallow(value: Any) -> Any:
+    if values_at(value, MAX_DEPTH + 1):
         raise RecursionError
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _shallow(item, depth + 1)
     return value

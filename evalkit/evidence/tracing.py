@@ -1,6 +1,8 @@
 """What a transcript says about one hop, before the hops are weighed against each other."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 from evalkit.evidence.transcript import PERSON, Call, Hop, Transcript, Words, facts_in, stems
@@ -74,9 +76,9 @@ class Tracing:
         if self.seen_at is not None:
             return self.seen_at
         calls = [call for call in self.transcript.calls if call.step >= self.start]
-        tries = [call.step for call in calls if call.asks_for(self.hop)]
-        tries = tries or [call.step for call in calls if call.files & stems(self.hop)]
-        return tries[0] if tries else self.start
+        asking = (call.step for call in calls if call.asks_for(self.hop))
+        opening = (call.step for call in calls if call.files & stems(self.hop))
+        return next(chain(asking, opening), self.start)
 
     @cached_property
     def later(self) -> list[Words]:
@@ -89,15 +91,15 @@ class Tracing:
     def pick(self) -> str | None:
         """The person whom the agent last singled out, of those that this hop chooses among."""
         candidates = self.rivals | self.people
-        return next((one for one in self._singled_out(self.later[::-1]) if one in candidates), None)
+        return next((one for one in self._singled_out(reversed(self.later)) if one in candidates), None)
 
     @cached_property
     def impostor(self) -> str | None:
         """Whom the agent took for the anchor instead. Its commands say more than its talk."""
         if self.kind != "anchor" or self.computed_unseen:
             return None
-        typed = self._singled_out([words for words in self.later if isinstance(words, Call)])
-        taken = typed or self._singled_out(self.later)[-1:]
+        typed = [*self._singled_out(words for words in self.later if isinstance(words, Call))]
+        taken = typed or [*islice(self._singled_out(reversed(self.later)), 1)]
         on_track = {person for hop in self.everyone if len(hop.people) == 1 for person in hop.people}
         return taken[0] if taken and taken[0] not in on_track and not self.people & set(taken) else None
 
@@ -188,12 +190,12 @@ class Tracing:
     def steps_naming(self, person: str) -> list[int]:
         return [words.step for words in self.later if person in words.people]
 
-    def _singled_out(self, said: list[Words]) -> list[str]:
+    def _singled_out(self, said: Iterable[Words]) -> Iterator[str]:
         """The people who are named alone, or only beside the other branch's."""
         others = {person for other in self._strangers if len(other.people) == 1 for person in other.people}
         others -= self.people
         named = (words.people - others for words in said if words.people)
-        return [people.pop() for people in named if len(people) == 1]
+        return (people.pop() for people in named if len(people) == 1)
 
     def _is_answering(self, call: Call) -> bool:
         return (

@@ -23,7 +23,7 @@ COMPUTES = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Words:
     """Something that the agent typed or said, in `plain` form."""
 
@@ -35,7 +35,7 @@ class Words:
         return set(PERSON.findall(self.text))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Call(Words):
     tool: str
     output: str
@@ -119,11 +119,9 @@ class Transcript:
         first: dict[int, Call] = {}
         unseen = hop["records"]
         for call in self.calls:
-            shown = call.shows(hop)
-            unseen = [record for record in unseen if not holds(call.output, record)]
-            if hop["records"] and not unseen:
-                shown = set(range(len(hop["facts"])))
-            first = dict.fromkeys(shown, call) | first
+            unseen = unseen and [record for record in unseen if not holds(call.output, record)]
+            for place in range(len(hop["facts"])) if hop["records"] and not unseen else call.shows(hop):
+                first.setdefault(place, call)
             if len(first) == len(hop["facts"]):
                 break
         return first
@@ -163,12 +161,12 @@ def _stems(*files: str) -> frozenset[str]:
 def facts_in(text: str, hop: Hop) -> set[int]:
     """The positions of the hop's facts that stand in the text."""
     # A group has hundreds of ids, and one pass finds those that are worth a closer look.
-    ids = set(PERSON.findall(text))
+    ids = set(PERSON.findall(text)) if len(hop["facts"]) > 5 else None
     return {
         place
         for place, fact in enumerate(hop["facts"])
         for name in fact
-        if (name in ids or not _is_id(name)) and holds(text, name)
+        if (ids is None or name in ids or not _is_id(name)) and holds(text, name)
     }
 
 

@@ -3,7 +3,6 @@
 Rules go by exception types and structured fields, never by words that an agent happened to print.
 """
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from evalkit.core import Fault, Step, Trajectory, Trial
+from evalkit.jobs.files import readable
 
 Evidence = tuple[int | None, str]  # the step, and what it shows
 
@@ -70,7 +70,7 @@ def ran_out_of_memory(trajectory: Trajectory) -> Evidence | None:
 def _loop(trial: Trial) -> Evidence | None:
     repeats = defaultdict(list)
     for step in trial.trajectory.agent_steps:
-        calls = json.dumps([(call.name, call.arguments) for call in step.action.tool_calls], default=str)
+        calls = readable([(call.name, call.arguments) for call in step.action.tool_calls])
         if step.action.tool_calls and not _WAITING.search(calls):
             repeats[calls, tuple(seen.text for seen in step.observations)].append(step)
     steps = max(repeats.values(), key=len, default=[])

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from evalkit.core.nesting import values_at
 from evalkit.core.paths import replacing
 
 MAX_FILE_BYTES = 512 * 2**20
@@ -37,6 +38,7 @@ def _plain(value: Any) -> Any:
 
 # The standard library's JSON is the one that carries lone surrogates and NaN.
 encode = json.JSONEncoder(default=_plain, skipkeys=True).encode
+readable = json.JSONEncoder(default=str, ensure_ascii=False).encode  # for people and models
 
 
 def decode(data: bytes) -> Any:
@@ -47,20 +49,12 @@ def decode(data: bytes) -> Any:
 
 
 def shallow(data: Any) -> Any:
-    """JSON data, cut off in place at `MAX_DEPTH` so that no later walk over it runs out of stack."""
-
-    def items(holder: Any) -> Iterable[tuple[Any, Any]]:
-        return holder.items() if isinstance(holder, dict) else enumerate(holder)
-
-    level: list[Any] = [[data]]
-    for _ in range(MAX_DEPTH):
-        level = [value for holder in level for _, value in items(holder) if isinstance(value, (dict, list))]
-        if not level:
-            break
-    for holder in level:
-        for key, value in items(holder):
-            if isinstance(value, (dict, list)):
-                holder[key] = "[nested too deep]"
+    """JSON data, cut off in place at `MAX_DEPTH`."""
+    for holder in values_at(data, MAX_DEPTH - 1):
+        if isinstance(holder, dict | list):
+            for key, value in holder.items() if isinstance(holder, dict) else enumerate(holder):
+                if isinstance(value, dict | list):
+                    holder[key] = "[nested too deep]"
     return data
 
 
@@ -98,14 +92,14 @@ def read(path: str | Path) -> bytes:
             raise OSError("not a regular file")
         if status.st_size > MAX_FILE_BYTES:
             raise OSError(f"larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
-        return start + os.read(descriptor, status.st_size)
+        os.lseek(descriptor, 0, os.SEEK_SET)  # to join two pieces would copy all of it
+        return os.read(descriptor, status.st_size)
     finally:
         os.close(descriptor)
 
 
 def read_json(path: str | Path) -> Any:
-    text = read(path)
-    return shallow(decode(text)) if text.count(b"[") + text.count(b"{") > MAX_DEPTH else decode(text)
+    return shallow(decode(read(path)))
 
 
 def write(path: str, data: bytes) -> None:

@@ -1,6 +1,5 @@
 """A job: the trials of a run as tables, wherever they are stored."""
 
-import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from evalkit.core import EvalkitError, RunInfo, Trial
 from evalkit.core.display import Displayed
 from evalkit.core.errors import did_you_mean
 from evalkit.jobs import failures, labels
-from evalkit.jobs.files import encode, printable
+from evalkit.jobs.files import encode, printable, readable
 from evalkit.jobs.layout import TaskRecord
 
 if TYPE_CHECKING:
@@ -131,7 +130,7 @@ class Job(Displayed, ABC):
     def refresh(self) -> "Job":
         """Take in the trials that have finished since the job was read."""
         self._read_state()
-        for name in ("trials", "tasks", "info", "steps", "failures", "_positions", "_entries"):
+        for name in ("trials", "tasks", "info", "steps", "failures", "_positions", "_categories", "_entries"):
             self.__dict__.pop(name, None)
         return self
 
@@ -162,7 +161,7 @@ class Job(Displayed, ABC):
         self, task: str, attempt: int = 1, trial: Trial | None = None
     ) -> tuple[str, int | None, str] | None:
         """A trial's failure label, step and evidence, or None at full marks. Give `trial` if at hand."""
-        category = self.trials["failure"].iat[self._position(task, attempt)]
+        category = self._categories[self._position(task, attempt)]
         if not isinstance(category, str):
             return None
         record, trial = self.tasks.get(task), trial or self.trial(task, attempt)
@@ -212,6 +211,10 @@ class Job(Displayed, ABC):
     def _positions(self) -> dict[tuple[str, int], int]:
         keys = zip(self.trials["task"].tolist(), self.trials["attempt"].tolist(), strict=True)
         return {key: position for position, key in enumerate(keys)}
+
+    @cached_property
+    def _categories(self) -> list[Any]:
+        return self.trials["failure"].tolist()  # pandas takes longer over one cell than a rule does
 
     def _position(self, task: str, attempt: int) -> int:
         task = str(task)
@@ -290,7 +293,7 @@ def _step_rows(trial: Trial) -> Iterator[tuple[Any, ...]]:
             step.action.text,
             step.action.reasoning,
             ", ".join(call.name for call in calls),
-            "\n".join(json.dumps(call.arguments, ensure_ascii=False) for call in calls),
+            "\n".join(readable(call.arguments) for call in calls),
             "\n".join(seen.text for seen in step.observations),
         )
         codes = [seen.exit_code for seen in step.observations if seen.exit_code is not None]

@@ -1,12 +1,11 @@
 """What is safe to send, and what can be made of the free-form inputs and outputs that come back."""
 
-import json
 from typing import Any
 
 from evalkit.core import Action, ToolCall
 from evalkit.jobs import Masker
 from evalkit.jobs.atif import read_arguments
-from evalkit.jobs.files import map_text, printable
+from evalkit.jobs.files import map_text, printable, readable
 
 MAX_TEXT = 1_000_000  # characters; the service refuses a request of more than 20 MB
 QUESTION_FIELDS = ("question", "instruction", "input", "query", "prompt", "messages")
@@ -50,7 +49,7 @@ def _whole_text(value: Any) -> str:
         if len(value) == 1:
             return action_of(value[0]).text
         return "\n".join(f"{_role(message)}: {action_of(message).text}" for message in value)
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value if isinstance(value, str) else readable(value)
 
 
 def _is_turn(data: Any) -> bool:

@@ -40,9 +40,7 @@ def announce(path: Path, info: RunInfo, planned: int, left: int) -> None:
         return
     trials, judges = counted(left, "trial"), listed(info.judges, 3)
     sandboxes = f" in {' and '.join(info.sandboxes)}" if info.sandboxes else ""
-    logger.info(
-        f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}"
-    )
+    logger.info(f"Running {trials} of {info.agent}{sandboxes}, judged by {judges}, into {path}")
     for note in info.notes:
         logger.warning(note)
     calls_models = info.model or info.settings.keys() & {"judge_model", "user_model"}

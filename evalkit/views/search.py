@@ -1,6 +1,5 @@
 """Finds text in a job's trials, a little at a time, so that the explorer can answer clicks in between."""
 
-import json
 import math
 import time
 from collections import deque
@@ -10,6 +9,7 @@ from weakref import WeakSet
 
 from evalkit.core import Trial
 from evalkit.jobs import Job
+from evalkit.jobs.files import readable
 
 MOST_KEPT = 256 * 2**20  # bytes of text in memory, over all searches. The rest is read again each time
 
@@ -84,9 +84,6 @@ def _folded(text: str) -> bytes:
     return text.casefold().encode(errors="backslashreplace")
 
 
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
 def _pieces(trial: Trial) -> Iterator[str | None]:
     yield from (trial.task, trial.trajectory.answer, trial.extra.get("verifier_log"))
     if trial.verdict:
@@ -98,6 +95,6 @@ def _pieces(trial: Trial) -> Iterator[str | None]:
         for call in step.action.tool_calls:
             yield call.name
             for value in call.arguments.values():
-                yield value if isinstance(value, str) else _as_json(value)
+                yield value if isinstance(value, str) else readable(value)
         for seen in step.observations:
             yield seen.text

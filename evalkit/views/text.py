@@ -1,6 +1,5 @@
 """Numbers and untrusted text, as a page shows them."""
 
-import json
 import os
 import re
 from collections.abc import Mapping
@@ -129,7 +128,7 @@ def cell(value: Any) -> str:
     if isinstance(value, list | tuple) and not any(isinstance(item, Mapping | list) for item in value):
         return ", ".join(map(cell, value))
     if isinstance(value, Mapping | list | tuple):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return files.readable(value)
     return str(value)
 
 
@@ -137,4 +136,4 @@ def literal(value: Any) -> str:
     """An argument of a tool call. Text of several lines keeps them, so that code stays readable."""
     if isinstance(value, str) and "\n" in value:
         return "\n" + value.strip("\n") + "\n"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return files.readable(value)
