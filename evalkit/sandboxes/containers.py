@@ -22,6 +22,7 @@ from evalkit.sandboxes.programs import call, is_podman, owner_label, which
 from evalkit.sandboxes.shell import BASH, SUPERVISOR, Shell
 from evalkit.sandboxes.store import store_dir
 
+FENCE = Path(__file__).with_name("fence.py")
 RUN = ("run", "--rm", "--interactive", "--log-driver", "none", "--user", "0")
 # The first of each is cgroup v2's, the second v1's.
 MEMORY_LIMIT = ("memory.max", "memory/memory.limit_in_bytes")
@@ -80,12 +81,14 @@ class Container(Machine):
         native = uses_engine_network(place, self.kind)
         # An agent cannot replace a mount point, so it cannot get under the verifier's own mounts either.
         options = [*self._scratch("/tests", "/logs", "/logs/verifier"), "--hostname", "sandbox"]
-        options += [] if native else ["--network", "none"]
+        # Named, since an engine's default can be set to this machine's own network.
+        options += ["--network", "none" if not native else "private" if is_podman(self.kind) else "bridge"]
         setup = f"mkdir -p {join([self.workdir, *LOG_FOLDERS])} && chmod 777 {join(LOG_FOLDERS)}"
         names = name_files(own_resolver="public" in place.network_modes and not native)
         self._run([*options, self._image.id], f"{setup} && {names}")
         self._check_limits()
         if native:
+            self._fence()
             self.gateway = Gateway()
         elif is_local_podman(self.kind):
             self.gateway = Gateway(pid=lambda: self._facts["State"]["Pid"])
@@ -116,7 +119,7 @@ class Container(Machine):
         argv += ["--env", f"SUPERVISOR={SUPERVISOR}", "--entrypoint", BASH[0]]
         if is_podman(self.kind):  # each would bring in something of this machine's, or hide the image's files
             argv += ["--http-proxy=false", "--no-hosts", "--image-volume=ignore"]
-        if "public" in place.network_modes and not uses_engine_network(place, self.kind):
+        if "public" in place.network_modes:
             argv += ["--cap-drop", "NET_RAW"]  # packets made by hand would get round the sandbox's routes
         if place.memory_mb:
             argv += ["--memory", f"{place.memory_mb}m", "--memory-swap", f"{place.memory_mb}m"]
@@ -179,10 +182,19 @@ class Container(Machine):
 
     def _sidecar(self) -> list[str]:
         """A `run` of Python that has the engine's network, and may enter this container's as process 1's."""
+        return self._python("--pid", self._namespace("pid"), "--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE")
+
+    def _fence(self) -> None:
+        if is_local_podman(self.kind):
+            argv = [sys.executable, "-IS", str(FENCE), str(self._facts["State"]["Pid"])]
+        else:
+            python = self._python("--network", self._namespace("net"), "--cap-add=NET_ADMIN")
+            argv = [*python, "-c", FENCE.read_text()]
+        call(argv, "Closing link-local addresses to the container")
+
+    def _python(self, *options: str) -> list[str]:
         image = pulled_default(self.kind, self.environment.build_timeout)
-        argv = [self.kind, *RUN, *owner_label()]
-        argv += ["--pid", self._namespace("pid"), "--cap-add", "SYS_ADMIN", "--cap-add", "SYS_PTRACE"]
-        return [*argv, "--entrypoint", "python3", image.id]
+        return [self.kind, *RUN, *owner_label(), *options, "--entrypoint", "python3", image.id]
 
     @cached_property
     def _facts(self) -> dict[str, Any]:

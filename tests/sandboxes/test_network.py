@@ -1,5 +1,6 @@
 """Network policies, against servers that these tests start."""
 
+import re
 import socket
 
 import pytest
@@ -56,13 +57,16 @@ def test_public_excludes_the_users_loopback(start, outside, loopback):
         assert not reaches(sandbox, "direct", ".".join(map(str, bytes.fromhex(router)[::-1])), loopback[1])
 
 
-def test_public_excludes_link_local_addresses(start, kind, link_local):
-    # Docker's own network does have the route. A policy for one phase makes evalkit provide the network.
-    sandbox = start(**{"agent_network" if kind == "docker" else "network": Network("public")})
+@pytest.mark.parametrize("phase", ["network", "agent_network"])
+def test_public_excludes_link_local_addresses(start, phase, outside, link_local, monkeypatch):
+    # With no slirp4netns Podman, like Docker, gives its own network to a task that is public throughout.
+    monkeypatch.setattr("evalkit.sandboxes.containers.which", lambda program: None)
+    sandbox = start(**{phase: Network("public")})
     with socket.create_connection(link_local, timeout=20):  # this machine does reach it
         how = "proxied" if sandbox.gateway.variables else "direct"
         said = fetch(sandbox, how, *link_local).output
-    assert "No route to host" in said or "403 Forbidden" in said
+    assert reaches(sandbox, how, *outside)
+    assert re.search("No route to host|Network is unreachable|403 Forbidden", said)
 
 
 def test_only_the_verifier_gets_a_public_network(start, outside):
