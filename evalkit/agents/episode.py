@@ -1,5 +1,6 @@
 """What an agent is given: an instruction, tools, a user and a model. Using them records the trajectory."""
 
+import math
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -71,6 +72,8 @@ class Episode:
     ) -> ExecResult:
         """Run a command in the sandbox, as one step. `note` says why; `env` is not recorded."""
         step = self._begin([("bash", {"command": command})], note)
+        if timeout and math.isfinite(timeout):
+            step.extra["timeout"] = timeout  # for a replay
         result = self.sandbox.exec(command, timeout=timeout, env=env)
         step.observations.append(observe(result, step.action.tool_calls[0].id))
         return result

@@ -51,12 +51,12 @@ class Replay:
         verdict = "Differences:" if self.differences else "Every command gave what it gave then."
         return "\n\n".join([f"{self._title}. {verdict}", *map(str, self.differences)])
 
-    def play(self, step: Step) -> None:
+    def play(self, step: Step, timeout: float) -> None:
         for request in step.action.tool_calls:
             then = next((seen for seen in step.observations if seen.call_id == request.id), None)
             command = request.arguments.get(SHELL_TOOLS.get(request.name.lower(), ""))
             if isinstance(command, str):
-                what = _difference(then, self.bash(command))
+                what = _difference(then, self.bash(command, timeout))
             else:
                 command, what = request.name, self._play_other(request, then)
             if what:
@@ -109,8 +109,9 @@ def replay(
     rebuilt = Replay(opened, f"{task}, attempt {attempt}, as of step {len(steps) if step is None else step}")
     if job.info.fingerprint and job.tasks[task].hash != found.hash:
         rebuilt.differences.append(Difference(0, "the task", "Its text or files have changed since the run."))
+    timeout = job.info.settings.get("limits.command_timeout", Limits.command_timeout)
     for each in steps[:step]:
-        rebuilt.play(each)
+        rebuilt.play(each, each.extra.get("timeout", timeout) if job.info.fingerprint else timeout)
     return rebuilt
 
 

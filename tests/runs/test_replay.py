@@ -31,3 +31,14 @@ def test_a_missing_source_or_step_is_named(job, tmp_path):
     (tmp_path / "questions.csv").unlink()
     with pytest.raises(ek.EvalkitError, match="--tasks"):
         ek.replay(job, "a")
+
+
+def test_a_command_has_the_time_that_it_had_then(bwrap, tmp_path):
+    def agent(episode):
+        episode.bash("sleep 20; touch own", timeout=0.2)
+        episode.call("bash", command="sleep 20; touch shared")
+
+    (tmp_path / "questions.csv").write_text("id,question,answer\na,Wait.,3\n")
+    job = ek.run(tmp_path / "questions.csv", agent, command_timeout=0.3, out=tmp_path / "job")
+    with ek.replay(job, "a") as then:
+        assert (then.differences, then.bash("ls own shared 2>&-").output) == ([], "")
