@@ -18,6 +18,11 @@ class Usage:
     cached_tokens: int = 0
     cost: float | None = None
 
+    @property
+    def known(self) -> "Usage | None":
+        """None if the provider counted nothing, which is not a count of 0."""
+        return self if self.input_tokens or self.output_tokens or self.cost is not None else None
+
     @staticmethod
     def total(parts: Iterable["Usage | None"]) -> "Usage | None":
         """The sum, or None where no model was called. One unknown price makes the cost unknown."""

@@ -288,7 +288,7 @@ def describe(trials: "pd.DataFrame", source: str) -> RunInfo:
 
 def _step_rows(trial: Trial) -> Iterator[tuple[Any, ...]]:
     for step in trial.trajectory.steps:
-        calls, usage = step.action.tool_calls, step.usage
+        calls, usage = step.action.tool_calls, step.usage and step.usage.known
         texts = (
             step.action.text,
             step.action.reasoning,

@@ -120,6 +120,7 @@ def _harbor_result(name: str, trial: Trial, job: Manifest, task_hash: str | None
             "model_info": {"name": model_name, "provider": provider} if model else None,
         },
         "agent_result": usage
+        and usage.known
         and {
             "n_input_tokens": usage.input_tokens,
             "n_cache_tokens": usage.cached_tokens,

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+import evalkit as ek
 from evalkit.core import World
 from tests.support.model_server import Raw, call, script
 from tests.support.trials import attempt, question
@@ -206,3 +207,12 @@ def test_python_tools_and_a_second_turn_need_no_sandbox(model_server):
     assert (trial.score, trial.sandbox) == (1, None)
     assert [step.source for step in trial.trajectory.steps].count("user") == 2
     assert [tool["function"]["name"] for tool in model_server.requests[0]["tools"]] == ["add"]
+
+
+def test_a_provider_that_counts_no_tokens_leaves_them_unknown(model_server, tmp_path):
+    message = {"role": "assistant", "content": "42"}
+    model_server.respond = script(Raw(200, {"choices": [{"message": message, "finish_reason": "stop"}]}))
+    job = ek.run([question()], "react", model=MODEL, out=tmp_path / "job")
+    assert job.trials["score"].tolist() == [1]
+    for table in (job.trials, job.steps):
+        assert table[["input_tokens", "output_tokens", "cost"]].isna().all(axis=None)
