@@ -25,6 +25,8 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 1_000_000, 1000, 20_000_000
 MAX_DEPTH = 50
 HEADER_SEARCH_ROWS = 30
 DELIMITERS = ",;\t|"
+# What people write in a row of totals. A table pasted from a chat ends in a fence.
+TOTALS = r"((grand |sub-?)?totals?|average|overall|gesamt|summe|totale|合计|合計):?|```"
 
 Row = dict[str, Any]
 
@@ -34,7 +36,10 @@ def read_table(source: Any, required: Sequence[str] = ()) -> "pd.DataFrame":
     import pandas as pd
 
     if _is_text(source):
-        return pd.DataFrame(list(read_rows(source, required).values()))
+        frame = pd.DataFrame(list(read_rows(source, required).values()))
+        if "task" in required:  # a table that evalkit wrote must name the same tasks when it comes back
+            frame["task"] = frame["task"].map(_restore)
+        return frame
     frame = source
     if not isinstance(source, pd.DataFrame):
         try:
@@ -106,6 +111,10 @@ def _defuse(cell: Any) -> Any:
     if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"[+-][\d.]+", cell):
         return f"'{cell}"
     return cell
+
+
+def _restore(cell: Any) -> Any:
+    return cell[1:] if isinstance(cell, str) and cell[:1] == "'" and _defuse(cell[1:]) == cell else cell
 
 
 def _is_text(source: Any) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalkit.core.tables import read_rows, read_text
+from evalkit.core.tables import TOTALS, read_rows, read_text
 from evalkit.evidence.corpus import parse_records
 
 # 007, 1e5 and long ids stay text. 1e-05 is how a small number from JSON or Parquet prints.
@@ -18,9 +18,7 @@ UNSORTABLE = re.compile(
     r"|\d{4}[-/.](\d[-/.]\d\d?|\d\d[-/.]\d))( \d.*)?|\d(:\d\d){1,2}|[\d:]{1,8} ?[APap][Mm]"
 )
 DATE_OR_TIME = re.compile(rf"{UNSORTABLE.pattern}|\d{{4}}[-/.]\d\d[-/.]\d\d.*|\d\d(:\d\d){{1,2}}")
-SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|average|overall|gesamt|summe|totale|合计|合計):?|```", re.I
-)
+SUMMARY = re.compile(f"{TOTALS}|sum:?", re.I)
 
 
 class Trap(NamedTuple):

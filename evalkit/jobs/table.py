@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from evalkit.core import EvalkitError, Fault, RunInfo, Trajectory, Trial, Verdict
-from evalkit.core.tables import read_table
+from evalkit.core.tables import TOTALS, read_table
 from evalkit.jobs.failures import FailureCategory, categorize
 from evalkit.jobs.files import is_number
 from evalkit.jobs.job import COLUMNS, NUMBERS, Job, cell, describe
@@ -25,9 +25,7 @@ _WORDS = {
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*")
 _GROUPED_FRACTION = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
-_FOOTER = re.compile(
-    r"((grand )?totals?|average( score)?|overall|accuracy|pass rate|gesamt|summe):?|```", re.I
-)
+_FOOTER = re.compile(f"{TOTALS}|(average score|accuracy|pass rate):?", re.I)
 _SUBTOTAL = re.compile(r"\S+ Total")
 _NO_ERROR = ("none", "null", "nan", "na", "n/a", "false", "0", "-")
 _COUNTS = ("attempt", "input_tokens", "output_tokens", "steps", "tool_calls")

@@ -114,3 +114,10 @@ def test_any_cells_give_a_job_or_a_plain_error(rows):
     with suppress(EvalkitError):
         job = load_job(pd.DataFrame(rows))
         assert sum(map(len, job.scores.values())) + job.errored == len(rows) >= len(job.failures)
+
+
+def test_ids_that_look_like_formulas_come_back_from_an_export(tmp_path):
+    tasks = ["@scope/package", "-v flag", "=1+1", "'quoted'", "-5"]
+    write_table(pd.DataFrame({"task": tasks, "score": 1}), tmp_path / "results.csv")
+    assert "'=1+1" in (tmp_path / "results.csv").read_text()
+    assert load_job(tmp_path / "results.csv").trials["task"].tolist() == tasks
