@@ -12,7 +12,7 @@ from evalkit.agents.langchain import LangChainAgent, from_langchain
 from evalkit.agents.limits import Limits
 from evalkit.agents.model import ModelSpec
 from evalkit.core import EvalkitError
-from evalkit.core.calling import load
+from evalkit.core.importing import load
 
 __all__ = [
     "NAMES",

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from typing import Any, Literal
 
 from evalkit.agents.clock import Clock, now
@@ -22,6 +23,7 @@ from evalkit.core import (
     TrialError,
     World,
 )
+from evalkit.core.calling import blocking
 
 
 class Episode:
@@ -88,6 +90,7 @@ class Episode:
         step.observations.extend(map(self.run_tool, step.action.tool_calls))
         return [seen.text for seen in step.observations]
 
+    @blocking
     def reply(self, text: str) -> str | None:
         """Say something to the user. Returns their next turn, or None when the conversation is over."""
         self.say(text)
@@ -121,6 +124,7 @@ class Episode:
             self.steps.append(step)
         return step
 
+    @blocking
     def run_tool(self, request: ToolCall) -> Observation:
         """Run one tool call without recording it."""
         self.clock.check()
@@ -134,5 +138,5 @@ class Episode:
         """Record the calls before they run, so that the trajectory shows one that never came back."""
         self.clock.check()
         prefix = f"call_{len(self.steps) + 1}"
-        requests = [ToolCall(f"{prefix}_{place}", *each) for place, each in enumerate(calls)]
+        requests = [ToolCall(f"{prefix}_{place}", *each) for place, each in enumerate(deepcopy(calls))]
         return self.record(Action(note, tool_calls=requests))

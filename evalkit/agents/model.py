@@ -9,6 +9,7 @@ from evalkit import models
 from evalkit.agents.limits import AgentStopped
 from evalkit.agents.tools import shown_text
 from evalkit.core import Action, Observation, ProviderError, Step, Tool, ToolCall, Usage
+from evalkit.core.calling import blocking
 from evalkit.jobs.files import map_text, printable
 
 if TYPE_CHECKING:
@@ -47,12 +48,14 @@ class Model:
         with self._episode.clock.paused():  # the first use imports the provider's library
             return models.chat_model(model, **settings)
 
+    @blocking
     def ask(self, prompt: str) -> str:
         """Ask one question on the side: no tools, and no conversation but the system prompt."""
         system = [("system", self._episode.system)] if self._episode.system else []
         message = self._invoke(self.chat(), [*system, ("user", prompt)])
         return self._record(message, extra={"prompt": prompt}).action.text
 
+    @blocking
     def step(self) -> Step:
         """Show the model the episode so far with its tools, and run the calls that it makes."""
         episode = self._episode

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from evalkit.agents.clock import Clock
 from evalkit.core import ExecResult, Sandbox
+from evalkit.core.calling import blocking
 
 
 class Shell:
@@ -13,6 +14,7 @@ class Shell:
         self._clock = clock
         self.busy = threading.Lock()  # held during a call, so that judging never starts in the middle of one
 
+    @blocking
     def exec(
         self,
         command: str,
@@ -26,11 +28,13 @@ class Shell:
             left = self._clock.remaining
             return self._sandbox.exec(command, timeout=min(timeout or left, left), env=env, user=user)
 
+    @blocking
     def read(self, path: str) -> bytes:
         with self.busy:
             self._clock.check()
             return self._sandbox.read(path)
 
+    @blocking
     def write(self, path: str, data: bytes | str) -> None:
         with self.busy:
             self._clock.check()

@@ -1,6 +1,7 @@
 """Running a tool call, and what the trajectory keeps and a model is shown of its result."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 
 from evalkit.agents.shell import Shell
 from evalkit.core import ExecResult, Observation, Tool, ToolCall, TrialError
@@ -27,7 +28,7 @@ def run_tool(tools: Mapping[str, Tool], request: ToolCall) -> Observation:
         text = f"Error: there is no tool named {request.name!r}. The tools are: {', '.join(tools)}."
         return Observation(text, request.id, error=True)
     try:
-        result = call(tools[request.name].function, **request.arguments)
+        result = call(tools[request.name].function, **deepcopy(request.arguments))
     except TrialError:
         raise
     except Exception as error:

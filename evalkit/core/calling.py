@@ -1,15 +1,14 @@
-"""Finding and calling the functions that users bring."""
+"""Calling the functions that users bring, plain or `async`."""
 
 import inspect
-import sys
-from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
-from importlib import import_module
-from pathlib import Path
-from typing import Any
+import threading
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
-from evalkit.core.errors import EvalkitError
+P = ParamSpec("P")
+T = TypeVar("T")
+LOOP_THREAD = "evalkit event loop"
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -17,28 +16,20 @@ def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> A
     result = function(*arguments, **keywords)
     if not inspect.isawaitable(result):
         return result
-    import asyncio
+    from evalkit.core.event_loop import wait_for
 
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return asyncio.run(_awaited(result))
-    with ThreadPoolExecutor(1) as pool:  # this thread's loop, a notebook's perhaps, is left alone
-        return pool.submit(copy_context().run, asyncio.run, _awaited(result)).result()
+    return wait_for(result)
 
 
-async def _awaited(result: Awaitable[Any]) -> Any:
-    return await result
+def blocking(function: Callable[P, T]) -> Callable[P, T]:
+    """For a slow method that `async` code may call. It then holds up only its caller."""
 
+    @wraps(function)
+    def wrapper(*arguments: P.args, **keywords: P.kwargs) -> T:
+        if threading.current_thread().name != LOOP_THREAD:
+            return function(*arguments, **keywords)
+        from evalkit.core.event_loop import in_thread
 
-def load(reference: str) -> Any:
-    """The object named by `module:name` or `path/to/file.py:name`. The working folder is searched first."""
-    module, _, name = reference.rpartition(":")
-    file = Path(module)
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (Path(), module)
-    if str(folder.absolute()) not in sys.path:
-        sys.path.insert(0, str(folder.absolute()))
-    try:
-        return getattr(import_module(module), name)
-    except Exception as error:
-        raise EvalkitError(f"Cannot load {reference}: {type(error).__name__}: {error}") from error
+        return in_thread(function, *arguments, **keywords)
+
+    return wrapper

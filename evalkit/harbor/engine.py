@@ -10,8 +10,8 @@ import msgspec
 
 from evalkit.agents import NAMES
 from evalkit.core import EvalkitError
-from evalkit.core.calling import load
 from evalkit.core.hashing import digest
+from evalkit.core.importing import load
 from evalkit.core.paths import cache_dir
 from evalkit.harbor.exporting import export
 from evalkit.harbor.job_config import read_job_data

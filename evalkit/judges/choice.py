@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from evalkit.core import EvalkitError, Judge, Task
-from evalkit.core.calling import load
+from evalkit.core.importing import load
 from evalkit.judges.keyed import NAME_A_MODEL, KeyJudge, Matcher, RubricJudge
 from evalkit.judges.rubric import default_judge_model
 from evalkit.judges.scorer import refuse_if_empty

@@ -6,6 +6,7 @@ from typing import Any
 
 from evalkit.agents.clock import Clock, now
 from evalkit.core import Environment, EvalkitError, Sandbox, SandboxError
+from evalkit.core.calling import blocking
 from evalkit.sandboxes import open_sandbox
 
 
@@ -39,7 +40,7 @@ class LazySandbox:
         """The other methods of a Sandbox. Calling one starts it."""
         if name.startswith("_") or not hasattr(Sandbox, name):
             raise AttributeError(name)
-        return lambda *arguments, **options: getattr(self.start(), name)(*arguments, **options)
+        return blocking(lambda *arguments, **options: getattr(self.start(), name)(*arguments, **options))
 
     def close(self) -> None:
         self._closed = True

@@ -10,8 +10,8 @@ from evalkit.agents import agent_name
 from evalkit.agents.builtin import Command
 from evalkit.agents.fingerprint import fingerprint, globals_read
 from evalkit.core import EvalkitError, RunInfo, Task
-from evalkit.core.calling import load
 from evalkit.core.hashing import digest
+from evalkit.core.importing import load
 from evalkit.jobs import Job
 from evalkit.judges import judge_name
 from evalkit.judges.rubric import default_judge_model

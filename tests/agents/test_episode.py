@@ -1,11 +1,13 @@
 import asyncio
+import sys
 import threading
 from contextlib import suppress
 
 import pytest
 
+from evalkit import run
 from evalkit.agents import find_agent
-from evalkit.core import Environment, EvalkitError, Task, Usage
+from evalkit.core import Environment, EvalkitError, Task, Tool, Usage, World, event_loop
 from tests.support.model_server import Raw, script
 from tests.support.trials import attempt, question
 
@@ -167,3 +169,74 @@ def test_the_clock_is_the_tasks_unless_replaced():
 
     assert attempt(agent, question(timeout=7), limits={"timeout_multiplier": 2}).trajectory.answer == "14"
     assert attempt(agent, question(timeout=7), limits={"timeout": 5}).trajectory.answer == "5.0"
+
+
+def test_async_trials_share_clients_and_do_not_hold_each_other_up(model_server, tmp_path):
+    from openai import AsyncOpenAI
+
+    model_server.respond = script("42")
+    client, two_at_a_time, together = AsyncOpenAI(), asyncio.Semaphore(2), threading.Barrier(4, timeout=60)
+
+    async def meet():
+        await asyncio.to_thread(together.wait)
+
+    async def agent(episode):
+        async def in_a_task():
+            return episode.call("meet")  # which returns only once four trials are in it
+
+        assert await asyncio.gather(in_a_task()) == ["null"]
+        async with two_at_a_time:
+            reply = await client.chat.completions.create(model="m", messages=[])
+        return episode.bash(f"echo {reply.choices[0].message.content}")
+
+    world = World(tools=[Tool("meet", "Wait for the others.", {}, meet)])
+    tasks = [question(f"q{number}", world=lambda stage: world) for number in range(12)]
+    assert run(tasks, agent, concurrency=4, out=tmp_path).trials["score"].tolist() == [1] * 12
+
+
+def test_an_async_agent_that_exits_or_blocks_for_ever_spoils_no_later_trial(monkeypatch):
+    monkeypatch.setattr(event_loop, "PATIENCE", 0.2)
+    released, loops = threading.Event(), []
+
+    async def exits(episode):
+        loops.append(asyncio.get_running_loop())
+        raise SystemExit(3)
+
+    async def blocks(episode):
+        released.wait()
+
+    async def right(episode):
+        return "42"
+
+    assert attempt(exits).fault.kind == "SystemExit"
+    assert attempt(blocks, limits={"timeout": 0.2}).fault.kind == "AgentTimeoutError"
+    for _ in range(1000):
+        if loops[0] in event_loop._loops.values():
+            released.wait(0.02)
+    assert attempt(right, limits={"timeout": 30}).score == 1
+    released.set()
+
+
+def test_files_of_one_name_are_different_agents(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    names = ["v1/my_agent.py", "v2/my_agent.py", "v3/email.py", "v4/my_agent.v4.py"]
+    for name in names:
+        file = tmp_path / name
+        file.parent.mkdir()
+        file.write_text(f"import my_prompt\ndef run(episode): return my_prompt.TEXT + {name!r}")
+        file.with_name("my_prompt.py").write_text(f"TEXT = {name!r}")
+    for name in [*names, names[0]]:
+        assert attempt(f"{tmp_path / name}:run").trajectory.answer == name * 2
+    assert hasattr(sys.modules["email"], "message_from_string")
+
+
+def test_a_call_is_recorded_as_it_was_made():
+    world = World(tools=[Tool("take", "Take the last.", {}, lambda items: items.pop())])
+
+    def agent(episode):
+        items = ["a", "b"]
+        episode.call("take", items=items)
+        items.clear()
+
+    trial = attempt(agent, question(world=lambda stage: world))
+    assert trial.trajectory.tool_calls[0].arguments == {"items": ["a", "b"]}
