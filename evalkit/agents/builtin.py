@@ -1,14 +1,28 @@
 """The agents that need no other library."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from functools import partial
 
 from evalkit.agents.episode import Episode
 from evalkit.agents.limits import AgentStopped
+from evalkit.agents.shell import Shell
 from evalkit.agents.tools import observe
-from evalkit.core import Action, Agent, EvalkitError, Observation, SandboxError, Task, ToolCall
+from evalkit.core import (
+    Action,
+    Agent,
+    EvalkitError,
+    ExecResult,
+    Observation,
+    Sandbox,
+    SandboxError,
+    Task,
+    ToolCall,
+)
+
+COMMAND_CALL, LOG = "call_command", "/tmp/command.log"
 
 
 def react(episode: Episode) -> None:
@@ -54,27 +68,40 @@ class Command:
 
     def __call__(self, episode: Episode) -> None:
         variables = {name: os.environ[name] for name in self.env if name in os.environ}
-        request = ToolCall("call_command", "bash", {"command": self.command})
+        request = ToolCall(COMMAND_CALL, "bash", {"command": self.command})
         step = episode.record(Action(tool_calls=[request]))
-        episode.sandbox.write("/tmp/instruction.md", episode.instruction)
-        # A variable holds at most 128 KB, so a longer instruction is only on the input.
-        given = {"INSTRUCTION": episode.instruction} if len(episode.instruction.encode()) < 100_000 else {}
-        script = f"(\n{self.command}\n) < /tmp/instruction.md 2> /tmp/command.log"
-        result = episode.sandbox.exec(script, env=variables | given)
+        prompt = "\n\n".join(filter(None, [episode.system, episode.instruction]))
+        result = start_program(episode.sandbox, self.command, prompt, variables)
         printed = observe(result, request.id)
         printed.text = _masked(printed.text, variables)
         step.observations.append(printed)
-        if log := _masked(episode.sandbox.exec("tail -c 100000 /tmp/command.log").output, variables):
+        if log := _masked(episode.sandbox.tail(LOG, 100_000), variables):
             step.observations.append(Observation(log, request.id))
         if printed.text.strip():
             episode.say(printed.text.strip())
+        episode.clock.check()
         if result.exit_code:
             cause = log.strip().rpartition("\n")[2]
-            if result.exit_code == 127 and f" {self.command.split()[0]}: " in cause:
+            programs = re.findall(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([^\s;&|()]+)", self.command)
+            if result.exit_code == 127 and any(f" {program}: " in cause for program in programs):
                 fix = "It must be in the task's image, or come from --package."
                 raise SandboxError(f"The agent's program is not in the sandbox ({cause}). {fix}", fatal=True)
             message = f"The command exited with {result.exit_code}. {cause}"
             raise AgentStopped("NonZeroAgentExitCodeError", message)
+
+
+def start_program(
+    sandbox: Shell | Sandbox,
+    command: str,
+    prompt: str,
+    variables: dict[str, str],
+    timeout: float | None = None,
+) -> ExecResult:
+    sandbox.write("/tmp/instruction.md", prompt.encode())
+    # A variable holds at most 128 KB, so a longer instruction is only on the input.
+    given = {"INSTRUCTION": prompt} if len(prompt.encode()) < 100_000 else {}
+    script = f"(\n{command}\n) < /tmp/instruction.md 2> {LOG}"
+    return sandbox.exec(script, env=variables | given, timeout=timeout)
 
 
 def _masked(text: str, variables: dict[str, str]) -> str:

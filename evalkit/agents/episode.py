@@ -43,6 +43,7 @@ class Episode:
         self.attempt = attempt
         self.answer_file = task.answer_file
         self.files = dict(task.environment.files)  # the task's text files, for an agent with no sandbox
+        self.mounts = task.environment.mounts
         self.limits = limits
         self.clock = clock
         self.sandbox = Shell(sandbox, clock)  # unrecorded, unlike `bash`

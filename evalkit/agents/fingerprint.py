@@ -6,19 +6,26 @@ job refuse the very agent that began it. Anything with a string `fingerprint` at
 
 import dis
 import inspect
+import re
 import sys
 import sysconfig
+from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from functools import cached_property, lru_cache, partial
+from importlib.machinery import PathFinder
+from pathlib import Path, PurePath
+from string import Template
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from evalkit.core.hashing import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+_NOT_USERS = {"evalkit", *sys.stdlib_module_names}
 _DATA = (str, bytes, int, float, PurePath, dict, list, tuple, set, frozenset)
+_RECORDS = (SimpleNamespace, Namespace, Template)
+_METHODS = (FunctionType, property, cached_property, staticmethod, classmethod)
 _LOOKUPS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
 _MUTATORS = {"append", "add", "update", "extend", "setdefault", "pop", "insert", "remove", "clear"}
 # Where LangChain's and LangGraph's objects keep their prompt, model and tools.
@@ -52,7 +59,7 @@ def values_read(agent: Any) -> dict[str, Any]:
 def is_users(definition: Any) -> bool:
     """Whether a function, class or module is the user's own, rather than an installed library's."""
     name = definition.__name__ if isinstance(definition, ModuleType) else definition.__module__ or ""
-    if name.partition(".")[0] in {"evalkit", *sys.stdlib_module_names}:
+    if name.partition(".")[0] in _NOT_USERS:
         return False
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
@@ -89,6 +96,12 @@ class _Describer:
             return self.describe([value.func, value.args, value.keywords])
         if isinstance(value, MethodType):
             return self.describe([value.__func__, value.__self__])
+        if isinstance(value, property | cached_property):
+            return self.describe(value.fget if isinstance(value, property) else value.func)
+        if isinstance(value, staticmethod | classmethod):
+            return self.describe(value.__func__)
+        if isinstance(value, re.Pattern):
+            return self.describe([value.pattern, value.flags])
         if isinstance(value, CodeType):
             return [value.co_code.hex(), value.co_names, [self.describe(each) for each in value.co_consts]]
         if isinstance(value, FunctionType):
@@ -117,14 +130,17 @@ class _Describer:
         read = _without(read, self.changed)
         self.data |= {name: value for name, value in read.items() if isinstance(value, _DATA)}
         enclosed = _without(enclosed, self.changed)
-        return self.describe([code, function.__defaults__, function.__kwdefaults__, enclosed, read])
+        parts = [code, function.__defaults__, function.__kwdefaults__, enclosed, read]
+        return self.describe([*parts, *_imported_by(code)])
 
     def _instance(self, value: Any) -> Any:
         kind = type(value)
-        if is_users(kind) or kind.__module__.startswith("evalkit."):
+        if is_users(kind) or kind.__module__.startswith("evalkit.") or isinstance(value, _RECORDS):
             its_class = self.describe(kind)  # first, since its methods say which fields change
-            self.read |= getattr(value, "__dict__", {})
-            return [its_class, self.describe(_without(getattr(value, "__dict__", {}), self.changed, "."))]
+            slots = [name for name, each in _methods(kind).items() if inspect.ismemberdescriptor(each)]
+            held = getattr(value, "__dict__", {}) | {name: getattr(value, name, None) for name in slots}
+            self.read |= held
+            return [its_class, self.describe(_without(held, self.changed, "."))]
         if kind.__module__.startswith(("langchain", "langgraph", "deepagents")):
             fields = {name: getattr(value, name) for name in _LIBRARY_FIELDS if hasattr(value, name)}
             return [kind.__qualname__, self.describe(fields)]
@@ -136,7 +152,7 @@ def _methods(kind: type) -> dict[str, Any]:
     members = {
         name: each for base in kind.__mro__[::-1] if is_users(base) for name, each in vars(base).items()
     }
-    return {name: each for name, each in members.items() if inspect.isfunction(each) or name[0] != "_"}
+    return {name: each for name, each in members.items() if isinstance(each, _METHODS) or name[0] != "_"}
 
 
 def _without(values: dict[str, Any], changed: set[str], prefix: str = "") -> dict[str, Any]:
@@ -149,7 +165,7 @@ def _changed_by(outer: CodeType) -> set[str]:
     for code in _nested(outer):
         # Both `a.b[c] = d` and `a.b.add(c)` look up `a` and `.b` at the place where they start.
         starting_at: dict[Any, list[str]] = defaultdict(list)
-        for instruction in dis.get_instructions(code):
+        for instruction in _instructions(code):
             operation, name, place = instruction.opname, instruction.argval, instruction.positions
             if operation.endswith("_DEREF") and name not in outer.co_freevars:
                 continue
@@ -162,6 +178,25 @@ def _changed_by(outer: CodeType) -> set[str]:
             elif operation in _LOOKUPS:
                 path.append(spelled)
     return changed
+
+
+def _imported_by(outer: CodeType) -> list[str]:
+    """Hashes of the user's files that this code imports as it runs, and which may not be loaded yet."""
+    names = {
+        each.argval for code in _nested(outer) for each in _instructions(code) if each.opname == "IMPORT_NAME"
+    }
+    files = []
+    for top, *inner in (name.split(".") for name in sorted(names) if name):
+        spec = None if top in _NOT_USERS else PathFinder.find_spec(top)
+        if spec and spec.origin and not spec.origin.startswith(_LIBRARIES):
+            place = Path(spec.origin).parent.joinpath(*inner)
+            files += [place.with_suffix(".py"), place / "__init__.py"] if inner else [Path(spec.origin)]
+    return [digest(file) for file in files if file.is_file()]
+
+
+@lru_cache(maxsize=1000)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    return list(dis.get_instructions(code))
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

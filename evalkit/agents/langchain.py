@@ -1,16 +1,21 @@
 """Any LangChain or LangGraph agent as an evalkit agent."""
 
+import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from evalkit import models
 from evalkit.agents.episode import Episode
 from evalkit.agents.model import TRIES, as_agents
 from evalkit.agents.tools import shown_text
-from evalkit.core import Observation, Tool, ToolCall
+from evalkit.core import Mount, Observation, Tool, ToolCall, TrialError
+from evalkit.core.calling import call
+
+MAX_VIRTUAL = 256 * 2**20  # bytes
+ONLY_ASYNC = "No synchronous function|does not support sync invocation|Synchronous implementation of"
 
 
 def from_langchain(agent: Any, name: str | None = None) -> "LangChainAgent":
@@ -29,6 +34,10 @@ class LangChainAgent:
     build: Callable[[Episode], Any]
     name: str
 
+    @property
+    def has_own_model(self) -> bool:
+        return getattr(self.build, "func", None) is _built
+
     def __call__(self, episode: Episode) -> None:
         from evalkit.agents.langchain_recorder import Recorder
 
@@ -42,6 +51,8 @@ class LangChainAgent:
             model = next((model for failure, model in recorder.failed_calls if failure is error), None)
             if model:
                 raise as_agents(models.failed_request(error, model)) from error
+            if re.search(ONLY_ASYNC, str(error)):
+                raise _misfit("has a part that is only async") from error
             raise
 
     def _converse(self, graph: Any, episode: Episode, recorder: Any) -> None:
@@ -50,23 +61,68 @@ class LangChainAgent:
             "configurable": {"thread_id": uuid.uuid4().hex},
             "recursion_limit": 20 * episode.limits.max_steps,  # so that the episode's own limit comes first
         }
+        invoke = partial(call, graph.ainvoke if _is_async(graph) else graph.invoke)
         messages: list[Any] = [("system", episode.system)] if episode.system else []
         # A Deep Agent with no sandbox keeps its files in the graph's state.
-        files = episode.files if "files" in getattr(graph, "channels", ()) else {}
+        virtual = "files" in getattr(graph, "channels", ())
+        mounts = episode.mounts if virtual else ()
+        mounted = _texts_of(mounts, tuple(mount.digest for mount in mounts))
+        files = mounted | episode.files if virtual else {}
         stored = {path: {"content": text, "encoding": "utf-8"} for path, text in files.items()}
         turn: str | None = episode.instruction
         while turn is not None:
             messages.append(("user", turn))
             if hasattr(graph, "channels"):
-                state = graph.invoke({"messages": messages, "files": stored}, config)
-                messages, stored = list(state["messages"]), state.get("files", {})
+                state = invoke({"messages": messages, "files": stored}, config)
+                messages, stored = list((state or {}).get("messages", ())), (state or {}).get("files", {})
+                if not messages or messages[-1] == ("user", turn):
+                    raise _misfit("does not answer in its state's `messages`")
                 recorder.saw(messages)
                 if stored:
-                    episode.files = {path: file["content"] for path, file in stored.items()}
+                    now = {path: file["content"] for path, file in stored.items()}
+                    episode.files = {path: text for path, text in now.items() if text != mounted.get(path)}
             else:
-                messages.append(graph.invoke(messages, config))
+                messages.append(invoke(turn if _takes_text(graph) else messages, config))
             said = str(getattr(messages[-1], "text", messages[-1]))
             turn = None if episode.finished else episode.reply(said)
+
+
+def _misfit(what: str) -> TrialError:
+    fix = "Call it from a function of the episode that returns the answer, and run that."
+    return TrialError(f"The LangChain agent {what}. {fix}", "AgentSetupError", fatal=True)
+
+
+def _is_async(runnable: Any) -> bool:
+    """Whether a node or a tool is only async. Others are called plainly, as their parts may be only that."""
+    plain, *awaited = (getattr(runnable, name, None) for name in ("func", "afunc", "coroutine"))
+    if any(awaited) and not plain:
+        return True
+    parts = [getattr(node, "bound", None) for node in getattr(runnable, "nodes", {}).values()]
+    parts += [*getattr(runnable, "tools_by_name", {}).values(), *getattr(runnable, "steps", ())]
+    return any(map(_is_async, parts))
+
+
+def _takes_text(chain: Any) -> bool:
+    """Whether it starts with a prompt whose one blank is for text, and not for messages."""
+    prompt = getattr(chain, "first", None)
+    return len(getattr(prompt, "input_variables", ())) == 1 and not getattr(prompt, "input_types", None)
+
+
+@lru_cache(maxsize=1)
+def _texts_of(mounts: tuple[Mount, ...], digests: tuple[str, ...]) -> dict[str, str]:
+    """`digests` only keys the cache."""
+    files = {
+        f"{mount.target}/{file.relative_to(mount.source)}".removesuffix("/."): file
+        for mount in mounts
+        for file in [mount.source, *mount.source.rglob("*")]
+        if file.is_file()
+    }
+    if sum(file.stat().st_size for file in files.values()) > MAX_VIRTUAL:
+        message = f"A built Deep Agent holds the task's files in memory, up to {MAX_VIRTUAL >> 20} MB."
+        raise TrialError(
+            f"{message} Use the agent `deepagents`, which has a sandbox.", "AgentSetupError", True
+        )
+    return {path: file.read_text(encoding="utf-8", errors="replace") for path, file in files.items()}
 
 
 def langchain_tools(episode: Episode) -> list[Any]:

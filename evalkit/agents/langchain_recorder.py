@@ -16,7 +16,7 @@ from evalkit.core import Observation, Step, Trajectory
 
 
 class Recorder(BaseCallbackHandler):
-    raise_error = True
+    raise_error = run_inline = True
 
     def __init__(self, episode: Episode) -> None:
         self._episode = episode

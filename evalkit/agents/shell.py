@@ -28,6 +28,11 @@ class Shell:
             left = self._clock.remaining
             return self._sandbox.exec(command, timeout=min(timeout or left, left), env=env, user=user)
 
+    def tail(self, path: str, size: int) -> str:
+        """The end of a log. Unlike the rest, it can be had just after the deadline."""
+        with self.busy:
+            return self._sandbox.exec(f"tail -c {size} {path}", timeout=10).output
+
     @blocking
     def read(self, path: str) -> bytes:
         with self.busy:

@@ -67,7 +67,7 @@ class Submission:
     trajectory: Trajectory
     state: Any = None
     sandbox: Sandbox | None = None
-    artifacts: Mapping[str, bytes] = field(default_factory=dict)
+    artifacts: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def answer(self) -> str | None:

@@ -45,6 +45,9 @@ class Task(Displayed):
     content: Any = None  # whatever else defines it, such as expected calls; hashed with the rest
 
     def __post_init__(self) -> None:
+        for name in ("id", "answer"):  # numbers, most often
+            if (value := getattr(self, name)) is not None and not isinstance(value, str):
+                object.__setattr__(self, name, str(value))
         if not self.question:
             object.__setattr__(self, "question", self.instruction)
 

@@ -9,6 +9,7 @@ from typing import Any
 from evalkit.core.hashing import digest
 from evalkit.jobs.files import encode, map_text, shallow
 
+MASKED = "[masked "  # how every mask begins
 _SECRET_NAME = re.compile(r"(KEY|SECRET|TOKEN|PASSWORD|PASSWD|CREDENTIALS?|AUTH|AUTHORIZATION)(_|$)", re.I)
 _SHORTEST_SECRET = 8
 _KEY_SHAPES = {
@@ -47,10 +48,10 @@ class Masker:
         if text in self.keep or not _may_leak(text, self._signs):
             return text
         for value, name in self._secrets.items():
-            text = text.replace(value, f"[masked {name}]")
+            text = text.replace(value, f"{MASKED}{name}]")
         if shapes := "|".join(shape for start, shape in _KEYS.items() if start in text):
             text = re.sub(shapes, lambda key: _masked(key[0]), text, flags=re.A)
-        text = _URL_PASSWORD.sub(lambda found: f"{found[1]}[masked password]", text)
+        text = _URL_PASSWORD.sub(lambda found: f"{found[1]}{MASKED}password]", text)
         for home in map(re.escape, self._homes):
             text = re.sub(rf"{home}(?<![\w.-]{home})(?![\w-])", "~", text)
         return text
@@ -72,7 +73,7 @@ def _may_leak(text: str, signs: list[str]) -> bool:
 
 def _masked(key: str) -> str:
     """Different keys stay different, so that a regraded answer is right only if it was right before."""
-    return f"[masked key {digest(key)[:6]}]"
+    return f"{MASKED}key {digest(key)[:6]}]"
 
 
 def _is_secret(name: str, value: str) -> bool:

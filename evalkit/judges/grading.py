@@ -1,7 +1,7 @@
 """Calling any judge, and making sure that what it returns is a verdict."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, SupportsFloat
@@ -30,10 +30,13 @@ def grade(judge: Judge, submission: Submission) -> Verdict:
 
 
 def as_verdict(result: Any, name: str) -> Verdict:
-    """A Verdict, number or bool as a Verdict whose scores are finite floats."""
+    """A Verdict, number or bool as a Verdict whose scores are finite floats and whose reasons are text."""
     verdict = result if isinstance(result, Verdict) else Verdict(result)
-    rewards = {key: _number(value, name) for key, value in verdict.rewards.items()}
-    return replace(verdict, score=_number(verdict.score, name), rewards=rewards)
+    if not (isinstance(verdict.rewards, Mapping) and isinstance(verdict.details, Mapping)):
+        raise JudgeError(f"The judge {name} gave a Verdict whose rewards or details are not a dict.")
+    rewards = {str(key): _number(value, name) for key, value in verdict.rewards.items()}
+    rationale = str("" if verdict.rationale is None else verdict.rationale)
+    return replace(verdict, score=_number(verdict.score, name), rationale=rationale, rewards=rewards)
 
 
 def _number(value: Any, name: str) -> float:

@@ -1,7 +1,7 @@
 """Two tiers of assertions on a trajectory: those that decide the score, and those that are only recorded."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -126,6 +126,8 @@ def _check(assertion: Assertion, trajectory: Trajectory) -> Verdict:
         raise JudgeError(
             f"{describe(assertion)} returned a tuple. To give a reason, return Verdict(passed, reason)."
         )
+    if isinstance(result, Iterator) or (isinstance(result, list) and any(one is False for one in result)):
+        raise JudgeError(f"{describe(assertion)} gave several results. Wrap them in all(...) or any(...).")
     # None fails too: it is what re.search gives for no match.
     advice = " (a function made of asserts must end with `return True`)" if result is None else ""
     return Verdict(float(bool(result)), f"it returned {result!r:.200}{advice}")

@@ -6,7 +6,7 @@ import math
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -47,10 +47,11 @@ class ScriptJudge:
         answer_file = submission.task.answer_file
         if answer_file and submission.answer is not None and answer_file not in submission.trajectory.files:
             sandbox.write(answer_file, submission.answer.encode(errors="replace"))  # it was returned or said
+        _keep_logs(sandbox, "/logs/agent", submission)
         if self.environment is None:
-            return self._verify(sandbox)
+            return self._verify(sandbox, submission)
         with _separate_machine(self.environment, submission, sandbox) as machine:
-            return self._verify(machine)
+            return self._verify(machine, submission)
 
     def with_env(self, allowed: Mapping[str, str]) -> "ScriptJudge":
         machine = self.environment and replace(self.environment, env=expand(self.environment.env, allowed))
@@ -61,12 +62,13 @@ class ScriptJudge:
         machine = machine and replace(machine, build_timeout=machine.build_timeout * build)
         return replace(self, timeout=self.timeout * verifier, environment=machine)
 
-    def _verify(self, sandbox: Sandbox) -> Verdict:
+    def _verify(self, sandbox: Sandbox, submission: Submission) -> Verdict:
         with _without_ignored(self.tests) as tests:
             verifier = sandbox.verifier(tests)
             if tests is None or not is_executable(tests / "test.sh"):
                 verifier.exec(f"chmod +x {SCRIPT}", user="root")
             result = verifier.exec(SCRIPT, timeout=self.timeout, env=self.env)
+            _keep_logs(verifier, LOGS, submission)
             try:
                 if result.timed_out:
                     raise JudgeError(f"test.sh was stopped after {self.timeout:g} s.", "VerifierTimeoutError")
@@ -81,6 +83,14 @@ class ScriptJudge:
         score = rewards.pop("reward") if "reward" in rewards else next(iter(rewards.values()))
         details = {"refused_hosts": list(result.refused_hosts)} if result.refused_hosts else {}
         return Verdict(score, log, rewards, details)
+
+
+def _keep_logs(sandbox: Sandbox, folder: str, submission: Submission) -> None:
+    """Add them to the trial's artifacts. The score is stored anyway."""
+    with suppress(OSError):  # logs beyond the limits are no reason not to verify
+        logs = sandbox.read_tree(folder)
+        logs.pop(f"{LOGS}/reward.txt", None)
+        submission.artifacts.update({path.lstrip("/"): data for path, data in logs.items()})
 
 
 @cache

@@ -5,19 +5,22 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
-from evalkit.core import Artifact, Sandbox, Task, Trajectory
+from evalkit.core import Artifact, Sandbox, SandboxError, Task, Trajectory
 
 logger = logging.getLogger("evalkit")
 
 
 def judged_files(task: Task, sandbox: Sandbox) -> dict[str, str]:
-    """The answer file and the files that the task keeps. Too much to hand over raises OSError."""
+    """The answer file and the files that the task keeps. Too large an answer raises OSError."""
     found: dict[str, bytes] = {}
     if task.answer_file:
         with suppress(FileNotFoundError):
             found[task.answer_file] = sandbox.read(task.answer_file)
     for path in task.keep:
-        found |= sandbox.read_tree(path)
+        try:
+            found |= sandbox.read_tree(path)
+        except OSError as error:  # judged without them, it would pass every check for what must be absent
+            raise SandboxError(f"The files to judge could not be collected: {error}") from error
     return {path: data.decode(errors="replace") for path, data in found.items()}
 
 

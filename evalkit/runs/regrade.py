@@ -9,6 +9,7 @@ from typing import Any
 from evalkit.core import EvalkitError, Fault, Submission, Task, Trial
 from evalkit.jobs import Job, JobWriter, load_job
 from evalkit.jobs.layout import read_manifest
+from evalkit.jobs.masking import MASKED
 from evalkit.judges import choose_judges, judge_name
 from evalkit.judges.rubric import default_judge_model
 from evalkit.runs.checks import check_numbers
@@ -165,8 +166,12 @@ def _regraded(job: Job, spec: TrialSpec) -> Trial:
         # The agent never got to finish, so there is nothing to judge, and its wrong key stops nothing now.
         return replace(trial, fault=trial.fault and replace(trial.fault, fatal=False))
     task, record = spec.task, job.tasks[spec.task.id]
-    if task.hash == record.hash and "[masked " in (record.key or ""):
+    if task.hash == record.hash and MASKED in (record.key or ""):
         task = replace(task, answer=record.key)  # a right answer was stored masked in the same way
-    trial.verdict = None
+    before, trial.verdict = trial.score, None
     judge_trial(trial, spec, Submission(task, trial.trajectory, trial.state, None, trial.artifacts))
+    judged = [trial.trajectory.answer or "", *trial.trajectory.files.values()]
+    if trial.verdict and trial.verdict.score < (before or 0) and any(MASKED in text for text in judged):
+        message = "A secret in its answer was masked when it was stored, so it cannot be judged again."
+        trial.verdict, trial.fault = None, Fault("JudgeError", message, "judge")
     return trial

@@ -1,14 +1,18 @@
 """`ek.replay`: a trial's sandbox as it was at some step, rebuilt by running its commands again."""
 
+import re
 import weakref
 from dataclasses import dataclass
 from difflib import unified_diff
 from typing import Any
 
+from evalkit.agents.builtin import COMMAND_CALL, start_program
 from evalkit.agents.limits import Limits
 from evalkit.agents.tools import MODEL_OUTPUT_LIMIT, observe
 from evalkit.core import EvalkitError, ExecResult, Observation, Sandbox, SandboxError, Step, ToolCall
 from evalkit.jobs import load_job
+from evalkit.jobs.files import is_number
+from evalkit.jobs.masking import MASKED
 from evalkit.runs.provenance import current_tasks
 from evalkit.runs.trial import prepared
 from evalkit.sandboxes import open_sandbox
@@ -17,6 +21,7 @@ from evalkit.sandboxes import open_sandbox
 SHELL_TOOLS = {"bash": "command", "execute": "command", "shell": "command", "bash_command": "keystrokes"}
 READ_ONLY_TOOLS = {"read", "read_file", "ls", "glob", "grep", "write_todos", "todowrite"}
 MOST_DIFF_LINES = 40
+_TRAILER = re.compile(r"(\A<no output>)?\s*\[Command \w+ with exit code \d+\]\s*\Z")  # a Deep Agent adds it
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Replay:
         self.differences: list[Difference] = []
         self.close = weakref.finalize(self, sandbox.close)
         self._title = title
+        self._prompts: list[str] = []
 
     def bash(self, command: str, timeout: float = Limits.command_timeout) -> ExecResult:
         return self.sandbox.exec(command, timeout=timeout)
@@ -48,17 +54,25 @@ class Replay:
         self.close()
 
     def __repr__(self) -> str:
-        verdict = "Differences:" if self.differences else "Every command gave what it gave then."
+        verdict = "Differences:" if self.differences else "Every recorded command gave what it gave then."
         return "\n\n".join([f"{self._title}. {verdict}", *map(str, self.differences)])
 
     def play(self, step: Step, timeout: float) -> None:
+        if step.source != "agent":
+            self._prompts.append(step.action.text)
         for request in step.action.tool_calls:
             then = next((seen for seen in step.observations if seen.call_id == request.id), None)
             command = request.arguments.get(SHELL_TOOLS.get(request.name.lower(), ""))
-            if isinstance(command, str):
-                what = _difference(then, self.bash(command, timeout))
-            else:
+            if not isinstance(command, str):
                 command, what = request.name, self._play_other(request, then)
+            elif request.id == COMMAND_CALL:
+                result = start_program(self.sandbox, command, "\n\n".join(self._prompts), {}, timeout)
+                what = _difference(then, result)
+            else:
+                own = request.arguments.get("timeout") if request.name == "execute" else None
+                what = _difference(then, self.bash(command, own if is_number(own) and own else timeout))
+            if MASKED in str(request.arguments):
+                what = "It held a secret, which the job keeps masked, so it was run with the mask."
             if what:
                 self.differences.append(Difference(step.index, command, what))
 
@@ -121,7 +135,7 @@ def _difference(then: Observation | None, result: ExecResult) -> str | None:
     if then.exit_code not in (None, result.exit_code):
         return f"Exit code {then.exit_code} then, {result.exit_code} now.\n{result.output[:1000]}".strip()
     now = observe(result, "", MODEL_OUTPUT_LIMIT).text
-    if then.text.strip() in (now.strip(), result.output.strip()):
+    if _TRAILER.sub("", then.text).strip() in (now.strip(), result.output.strip()):
         return None
     old, new = (text.splitlines()[:2000] for text in (then.text, now))
     lines = list(unified_diff(old, new, "then", "now", lineterm="", n=1))

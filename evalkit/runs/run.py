@@ -74,6 +74,9 @@ def run(
     taskset = load_tasks(tasks, **loading)
     env, allow_hosts = _names(env), checks.hosts(_names(allow_hosts))
     agent = find_agent(agent, command, env)
+    if model is not None and getattr(agent, "has_own_model", False):
+        logger.warning(f"A built agent keeps its own model, so {models.model_name(model)} is not used.")
+        model = None
     chosen = [_allowing(task, allow_hosts) for task in taskset]
     spec_for = partial(
         TrialSpec,

@@ -104,7 +104,7 @@ def _attempt(spec: TrialSpec, trial: Trial, sandbox: LazySandbox, clock: Clock) 
     try:
         on_disk = sandbox.setup or (task.keep and task.environment.mounts)
         trial.trajectory.files = collect.judged_files(task, sandbox) if on_disk else dict(episode.files)
-    except OSError as error:  # more than a sandbox hands over, which is the agent's doing
+    except OSError as error:  # an answer larger than a sandbox hands over, which is the agent's doing
         trial.fault = trial.fault or Fault("OutputLengthExceededError", str(error), "agent")
     trial.trajectory.answer = collect.answer_of(task, trial.trajectory, returned)
     trial.artifacts = collect.artifacts(task, sandbox)

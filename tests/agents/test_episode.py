@@ -138,14 +138,22 @@ def test_a_command_that_fails_says_why():
     assert "not found" in trial.fault.message
 
 
-def test_a_command_that_is_not_installed_stops_the_run():
-    trial = attempt(find_agent("command", 'my-agnet "$INSTRUCTION"'))
+@pytest.mark.parametrize("start", ["", "cd /app && ", "MODE=fast "])
+def test_a_command_that_is_not_installed_stops_the_run(start):
+    trial = attempt(find_agent("command", f'{start}my-agnet "$INSTRUCTION"'))
     assert (trial.score, trial.fault.fatal, "my-agnet" in trial.fault.message) == (None, True, True)
 
 
 def test_a_command_is_ended_at_its_deadline_and_judged():
-    trial = attempt(find_agent("command", "echo 42 > /app/answer.txt; sleep 600"), limits={"timeout": 1.5})
+    line = "echo 42 > /app/answer.txt; echo working >&2; sleep 600"
+    trial = attempt(find_agent("command", line), limits={"timeout": 1.5})
     assert (trial.score, trial.fault.kind) == (1, "AgentTimeoutError")
+    assert trial.trajectory.steps[-1].observations[-1].text == "working\n"
+
+
+def test_a_command_gets_the_system_prompt_before_the_instruction():
+    trial = attempt(find_agent("command", 'cat; echo "|$INSTRUCTION"'), system_prompt="Be brief.")
+    assert trial.trajectory.answer.split("|") == ["Be brief.\n\nWhat is six times seven?"] * 2
 
 
 @pytest.mark.parametrize(

@@ -146,3 +146,32 @@ def test_a_notebook_edit_to_a_table_or_to_what_the_agent_also_changes_is_refused
     exec(edit, cells)
     with pytest.raises(EvalkitError, match=rf"the agent has changed \(agent.{named}\)"):
         run(question(), cells["agent"], out=tmp_path / "job")
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        "from types import SimpleNamespace\nC = SimpleNamespace(p='41')",
+        "from argparse import Namespace\nC = Namespace(p='41')",
+        "from string import Template\nC = Template('41')",
+        "import re\nC = re.compile('41')",
+        "class K:\n    @property\n    def p(self): return '41'\nC = K()",
+        "class C:\n    @staticmethod\n    def _p(): return '41'",
+        "class K:\n    __slots__ = ('p',)\n    def __init__(self, p): self.p = p\nC = K('41')",
+    ],
+)
+def test_an_edit_counts_whatever_holds_the_value(held):
+    source = f"{held}\ndef agent(episode): return C"
+    assert fingerprint(defined(source)) == fingerprint(defined(source))
+    assert fingerprint(defined(source)) != fingerprint(defined(source.replace("41", "42")))
+
+
+def test_so_does_one_to_a_module_that_is_imported_inside_the_agent(tmp_path, monkeypatch):
+    (tmp_path / "my_wording.py").write_text("PROMPT = 'short'")
+    monkeypatch.syspath_prepend(tmp_path)
+    agent = defined("def agent(episode):\n    import json, pytest\n    from my_wording import PROMPT")
+    before = fingerprint(agent)
+    agent(None)
+    assert fingerprint(agent) == before
+    (tmp_path / "my_wording.py").write_text("PROMPT = 'much longer'")
+    assert fingerprint(agent) != before

@@ -1,7 +1,9 @@
+from typing import TypedDict
+
 import pytest
 
-from evalkit import from_langchain, models
-from evalkit.core import Environment, World
+from evalkit import from_langchain, models, run
+from evalkit.core import Environment, Mount, World
 from tests.support.model_server import Raw, call, script
 from tests.support.trials import attempt, question
 
@@ -90,3 +92,57 @@ def test_a_deep_agents_virtual_files_are_the_tasks(model_server):
     model_server.respond = script(edit, "42")
     trial = attempt(deepagents.create_deep_agent(models.chat_model(MODEL)), question(**NOTES))
     assert trial.trajectory.files["/app/notes.txt"] == "six times eight\n"
+
+
+def test_a_deep_agents_virtual_files_include_the_mounted_ones(model_server, tmp_path):
+    deepagents = pytest.importorskip("deepagents")
+    (tmp_path / "a.txt").write_text("six times seven")
+    write = call("write_file", file_path="/app/answer.txt", content="42")
+    model_server.respond = script(call("read_file", file_path="/app/files/a.txt"), write, "Done")
+    task = question(environment=Environment(mounts=(Mount(tmp_path, "/app/files"),)))
+    trajectory = attempt(deepagents.create_deep_agent(models.chat_model(MODEL)), task).trajectory
+    assert "six times seven" in trajectory.agent_steps[0].observations[0].text
+    assert trajectory.files == {"/app/answer.txt": "42"}
+
+
+def test_a_graph_with_an_async_tool_is_run_and_limited(model_server, create_agent):
+    async def times(a: int, b: int) -> int:
+        """Multiply."""
+        return a * b
+
+    graph = create_agent(models.chat_model(MODEL), [times])
+    model_server.respond = script(call("times", a=6, b=7), "42")
+    trial = attempt(graph)
+    assert (trial.score, trial.trajectory.agent_steps[0].observations[0].text) == (1, "42")
+    model_server.respond = script(call("times", a=6, b=7))
+    assert attempt(graph, limits={"max_steps": 2}).fault.kind == "StepLimitError"
+
+
+def test_a_graph_that_cannot_be_called_or_read_stops_the_run(model_server, create_agent):
+    from langchain.agents.middleware import wrap_model_call
+    from langgraph.graph import START, StateGraph
+
+    @wrap_model_call
+    async def only_async(request, handler):
+        return await handler(request)
+
+    elsewhere = StateGraph(TypedDict("State", {"messages": list, "answer": str}))
+    elsewhere.add_node("say", lambda state: {"answer": "42"}).add_edge(START, "say")
+    for graph in (elsewhere.compile(), create_agent(models.chat_model(MODEL), middleware=[only_async])):
+        trial = attempt(graph)
+        assert (trial.score, trial.fault.fatal) == (None, True)
+        assert "function of the episode" in trial.fault.message
+
+
+def test_a_chain_that_starts_with_a_prompt_gets_the_instruction(model_server):
+    from langchain_core.prompts import ChatPromptTemplate
+
+    model_server.respond = script("42")
+    assert attempt(ChatPromptTemplate([("user", "Q: {question}")]) | models.chat_model(MODEL)).score == 1
+    assert model_server.requests[-1]["messages"][0]["content"] == "Q: What is six times seven?"
+
+
+def test_a_job_names_no_model_that_a_built_agent_never_called(model_server, create_agent, tmp_path, caplog):
+    job = run([question()], create_agent(models.chat_model(MODEL)), model="openai:other", out=tmp_path)
+    assert (job.info.model, job.trials["model"].isna().all()) == (None, True)
+    assert "openai:other is not used" in caplog.text

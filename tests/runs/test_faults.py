@@ -291,3 +291,24 @@ def test_regrade_never_passes_off_the_answers_of_an_earlier_run(tmp_path):
     shutil.rmtree(tmp_path / "job")
     with pytest.raises(ek.EvalkitError, match="has run q0 again"):
         ek.regrade(ek.run(TASKS, right, out=tmp_path / "job"), tmp_path / "new")
+
+
+def test_too_many_files_to_collect_is_no_pass(bwrap, monkeypatch):
+    monkeypatch.setattr("evalkit.sandboxes.machine.MAX_TREE_FILES", 2)
+    scorer = ek.TrajectoryScorer().success(ek.file_excludes("conf", "password"))
+    trial = attempt(
+        lambda episode: episode.bash("echo password | tee conf a b"), question(keep=("/app",)), scorer
+    )
+    assert (trial.score, trial.fault.origin) == (None, "sandbox")
+
+
+@pytest.mark.parametrize("results", [lambda t: (False for _ in "a"), lambda t: [True, False]])
+def test_an_assertion_with_several_results_is_no_pass(results):
+    trial = attempt(right, judge=ek.TrajectoryScorer().success(results))
+    assert (trial.score, "all(...)" in trial.fault.message) == (None, True)
+
+
+def test_ids_keys_and_reasons_need_not_be_text(tmp_path):
+    task = ek.Task(1, "What is six times seven?", answer=42)
+    job = ek.run([task], right, judge=lambda given: ek.Verdict(1, [given.task.answer]), out=tmp_path)
+    assert job.trial("1").verdict.rationale == "['42']"

@@ -1,6 +1,8 @@
 import pytest
 
 import evalkit as ek
+from tests.support.model_server import call, script
+from tests.support.trials import question
 
 
 @pytest.fixture
@@ -42,3 +44,29 @@ def test_a_command_has_the_time_that_it_had_then(bwrap, tmp_path):
     job = ek.run(tmp_path / "questions.csv", agent, command_timeout=0.3, out=tmp_path / "job")
     with ek.replay(job, "a") as then:
         assert (then.differences, then.bash("ls own shared 2>&-").output) == ([], "")
+
+
+def test_a_command_line_agent_gets_its_instruction_again(bwrap, tmp_path):
+    line = 'echo "$INSTRUCTION" >seen; cat >>seen; echo working >&2; echo 42'
+    job = ek.run([question()], "command", command=line, out=tmp_path)
+    with ek.replay(job, "q", tasks=[question()]) as then:
+        assert (then.differences, then.bash("grep -c seven seen").output) == ([], "2\n")
+
+
+def test_a_deep_agents_commands_are_the_same_again(bwrap, model_server, tmp_path):
+    pytest.importorskip("deepagents")
+    late = call("execute", command="sleep 20; touch late", timeout=1)
+    model_server.respond = script(call("execute", command="echo 1; false"), late, "42")
+    job = ek.run([question()], "deepagents", model="openai:m", out=tmp_path)
+    with ek.replay(job, "q", tasks=[question()]) as then:
+        assert (then.differences, then.bash("test -e late").exit_code) == ([], 1)
+
+
+def test_a_masked_secret_is_flagged_in_a_replay_and_fails_no_regrade(bwrap, tmp_path, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    tasks = [question(key="Postgres")]
+    job = ek.run(tasks, lambda episode: episode.bash("echo postgres"), out=tmp_path / "job")
+    with ek.replay(job, "q", tasks=tasks) as then:
+        assert "masked" in then.differences[0].what
+    (again,) = ek.regrade(job, tmp_path / "again", tasks=tasks).trials.itertuples()
+    assert (job.scores, again.failure, "masked" in again.error) == ({"q": [1]}, "judge", True)
