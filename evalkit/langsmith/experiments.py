@@ -8,11 +8,11 @@ from typing import Any
 
 from evalkit.core import EvalkitError, RunInfo, Trial
 from evalkit.core.hashing import digest
-from evalkit.jobs import Masker, TaskRecord, load_job
+from evalkit.jobs import Job, Masker, TaskRecord, load_job
 from evalkit.jobs.files import encode
 from evalkit.langsmith.content import outgoing
 from evalkit.langsmith.datasets import add_examples, dataset_name
-from evalkit.langsmith.feedback import Feedback, addressed, feedback_for, post
+from evalkit.langsmith.feedback import REWARD, Feedback, addressed, feedback_for, post
 from evalkit.langsmith.service import Run, Service, Unavailable, brief, connect
 from evalkit.langsmith.traces import began_at, to_runs, trace_id
 
@@ -41,6 +41,8 @@ def push(job: Any, experiment: str | None = None, dataset: str | None = None) ->
     if len(job.split()) > 1:
         raise EvalkitError(f"{job.name} has several agents or models. Push each of `job.split()`.")
     with connect() as service:
+        if not experiment:
+            _refuse_namesake(service, job)
         target = Experiment(service, job.name, job.info, job.tasks, experiment, dataset)
         target.take_stock()
         rows = list(job.trials[["task", "attempt", "trial"]].itertuples(index=False))
@@ -57,6 +59,23 @@ def push(job: Any, experiment: str | None = None, dataset: str | None = None) ->
     return {"name": target.name, "url": _url(target.project), "trials": len(rows)} | sent
 
 
+def _version(info: RunInfo) -> str:
+    return digest([info.agent, info.model, info.fingerprint])[:6]
+
+
+def _refuse_namesake(service: Service, job: Job) -> None:
+    """A job's scores never change, so a scored trace that it lacks is another job's."""
+    if not (project := service.find_project(f"{job.name}-{_version(job.info)}")):
+        return
+    ours = {trace_id(project.id, job.trial(*key)) for key in job.trials[["task", "attempt"]].to_numpy()}
+    others = {run["trace_id"] for run in service.runs(project, "TRACE_ID", is_root=True)} - ours
+    if next(service.feedback(sorted(others), REWARD), None):
+        raise EvalkitError(
+            f"The experiment {project.name!r} holds another job called {job.name}. "
+            "Name one for this job with --experiment."
+        )
+
+
 class Experiment:
     """Found or made on creation, with its dataset. It sends only what it has not seen there."""
 
@@ -70,7 +89,7 @@ class Experiment:
         dataset: str | None = None,
     ) -> None:
         self._service, self._tasks, self._mask = service, tasks, Masker()
-        version = digest([info.agent, info.model, info.fingerprint])[:6]
+        version = _version(info)
         self.name = name or f"{job_name}-{version}"
         project = service.find_project(self.name)
         if project and project.metadata.get("evalkit_agent", version) != version:
@@ -120,7 +139,7 @@ class Experiment:
         for trial, name in trials:
             task = self._tasks.get(trial.task) or TaskRecord(trial.task)
             began = self._began.get(trace_id(self.project.id, trial))
-            root, *children = to_runs(trial, name, task.question, self.project.id, self._mask, began)
+            root, *children = to_runs(trial, name, task, self.project.id, self._mask, began)
             root["reference_example_id"] = self._examples.get(trial.task)
             self._traces.add(root["id"])
             runs += [run for run in (root, *children) if run["id"] not in self._runs]

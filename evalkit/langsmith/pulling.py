@@ -14,6 +14,7 @@ import msgspec
 
 from evalkit.core import Action, EvalkitError, Fault, RunInfo, Step, Trajectory, Trial, Verdict
 from evalkit.jobs import Job, JobWriter, TaskRecord, load_job
+from evalkit.jobs.layout import read_manifest
 from evalkit.jobs.results import aware
 from evalkit.langsmith.content import answer_of, question_of
 from evalkit.langsmith.datasets import record_of
@@ -55,6 +56,7 @@ def pull(experiment: str, out: str | Path, key: str | None = None) -> Job:
     counts: Counter[str] = Counter()
     for root in sorted(roots, key=lambda run: str(metadata_of(run).get("started_at") or run["dotted_order"])):
         task = examples.get(root.get("reference_example_id") or "") or _task_of(root)
+        task = _as_it_was(task, root)
         tasks[task.id] = task
         counts[task.id] += 1
         trial = _own_trial(root, children) if ours_in(root) else _trial(root, children, task, counts[task.id])
@@ -62,8 +64,21 @@ def pull(experiment: str, out: str | Path, key: str | None = None) -> Job:
         trials[trial.task, trial.attempt] = _scored(trial, scores[root["id"]], key)  # the latest try counts
 
     info = msgspec.convert(ours, RunInfo) if ours else _info(project, key)
+    _check_out(Path(out).expanduser(), project)
+    if ours:  # only some of a Harbor job's trajectories may name the model
+        for trial in trials.values():
+            trial.trajectory.model = trial.trajectory.model and info.model
     _write(out, replace(info, attempts=max(attempt for _, attempt in trials)), tasks.values(), trials)
     return load_job(out)
+
+
+def _check_out(out: Path, project: Any) -> None:
+    if out.is_dir() and read_manifest(out) and len((job := load_job(out)).trials):
+        first = job.trial(*job.trials[["task", "attempt"]].iloc[0])
+        if str(project.id) not in str(first.extra.get("trace_url")):
+            raise EvalkitError(
+                f"{out} holds a job that did not come from {project.name}. Pull into a new folder."
+            )
 
 
 def _write(out: str | Path, info: RunInfo, tasks: Iterable[TaskRecord], trials: dict[Place, Trial]) -> None:
@@ -119,6 +134,14 @@ def _task_of(root: Run) -> TaskRecord:
     question = question_of(root.get("inputs"))
     name = metadata_of(root).get("task_id") or root.get("reference_example_id") or root["id"]
     return TaskRecord(str(name), question, question)
+
+
+def _as_it_was(task: TaskRecord, root: Run) -> TaskRecord:
+    then = ours_in(root).get("task_then")
+    if not then or (then["key"], then["hash"]) == (task.key, task.hash):
+        return task
+    question = question_of(root.get("inputs"))
+    return replace(task, question=question, instruction=question, key=then["key"], hash=then["hash"])
 
 
 def _own_trial(root: Run, children: Mapping[str, Sequence[Run]]) -> Trial:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from evalkit.core import Action, Observation, Step, ToolCall, Trajectory, Trial, Usage
-from evalkit.jobs import Masker
+from evalkit.jobs import Masker, TaskRecord
 from evalkit.langsmith.content import action_of, answer_of, outgoing
 from evalkit.langsmith.service import Run, metadata_of
 
@@ -37,12 +37,18 @@ def trace_id(project_id: uuid.UUID, trial: Trial) -> str:
 
 
 def to_runs(
-    trial: Trial, name: str, question: str, project_id: uuid.UUID, mask: Masker, began: datetime | None = None
+    trial: Trial,
+    name: str,
+    task: TaskRecord,
+    project_id: uuid.UUID,
+    mask: Masker,
+    began: datetime | None = None,
 ) -> list[Run]:
     """The root first. The trace ends now unless it `began` in an earlier push; true times are metadata."""
     trajectory, fault = trial.trajectory, trial.fault
     record = {key: value for key, value in vars(trial).items() if key not in ("trajectory", "artifacts")}
     record["extra"] = {key: value for key, value in trial.extra.items() if key != "trace_url"}
+    record["task_then"] = {"key": task.key, "hash": task.hash}  # its example can be edited later
     metadata = {
         "trial_name": name,
         "task_id": trial.task,
@@ -52,7 +58,7 @@ def to_runs(
     root = _Node(
         name,
         "chain",
-        {"question": question},
+        {"question": task.question},
         {"answer": trajectory.answer, "evalkit": record | {"files": trajectory.files}},
         metadata | {"agent": trajectory.agent, "model": trajectory.model, "judge": trial.judge},
         error=f"{fault.kind}: {fault.message}" if fault and not trial.verdict else None,

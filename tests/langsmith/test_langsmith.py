@@ -323,3 +323,37 @@ def test_a_pulled_task_has_every_input_of_its_example(server):
     tasks = langsmith.pull_dataset("theirs")
     assert {task.question for task in tasks} == set(expected)
     assert all(task.question in task.instruction for task in tasks)
+
+
+def test_a_real_harbor_job_comes_back_as_one_agents(server, shared_data, tmp_path):
+    job = ek.load_job(shared_data / "harbor-jobs/tb2-haiku")
+    (copy,) = langsmith.pull(langsmith.push(job)["name"], tmp_path / "copy").split()
+    assert copy.scores == job.scores
+
+
+def test_a_trial_comes_back_with_the_task_that_it_ran(server, tmp_path):
+    jobs = []
+    for key in ("41", "42"):
+        (tmp_path / "q.csv").write_text(f"id,question,answer\na,Is it {key}?,{key}\n")
+        jobs.append(ek.run(tmp_path / "q.csv", lambda episode: "42", out=tmp_path / key))
+        langsmith.ensure_dataset(tmp_path / "q.csv")
+        langsmith.push(jobs[-1], key)
+    old, new = (langsmith.pull(key, tmp_path / f"pulled-{key}") for key in ("41", "42"))
+    assert (old.tasks["a"].question, old.tasks["a"].key) == ("Is it 41?", "41")
+    assert ek.comparison(old, new).changed == ["a"]
+
+
+def test_jobs_of_one_name_are_not_mixed_by_push_or_pull(server, job, tmp_path):
+    monday, tuesday = (pd.DataFrame({"task": ["a", "b"], "score": [1, score]}) for score in (0, 1))
+    name = langsmith.push(monday)["name"]
+    with pytest.raises(EvalkitError, match="holds another job"):
+        langsmith.push(tuesday)
+    for out in (job.path, langsmith.pull(langsmith.push(tuesday, "tuesday")["name"], tmp_path / "copy").path):
+        with pytest.raises(EvalkitError, match="did not come from"):
+            langsmith.pull(name, out)
+
+
+def test_a_pull_into_the_traced_job_itself_keeps_its_evidence(server, tmp_path):
+    job = ek.run("synthetic:2", "nop", out=tmp_path / "job", trace=True)
+    (name,) = [project["name"] for project in server.projects.values()]
+    assert all(task.evidence for task in langsmith.pull(name, job.path).tasks.values())
