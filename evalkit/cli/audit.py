@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from evalkit.cli.printing import print_json
+
 app = typer.Typer()
 
 
@@ -24,7 +26,6 @@ def audit(
     as_json: Annotated[bool, typer.Option("--json", help="Print every task, as JSON.")] = False,
 ) -> None:
     """Check the answer keys: ok, ambiguous, wrong or unchecked."""
-    import json
     from collections import Counter
 
     from evalkit.runs.audit import PUBLISHED, STATUSES, findings
@@ -40,7 +41,7 @@ def audit(
         concurrency=concurrency,
     )
     if as_json:
-        print(json.dumps([finding.row() for finding in found], indent=1))
+        print_json([finding.row() for finding in found])
         return
     for status in ("wrong", "ambiguous"):
         for finding in (one for one in found if one.status == status):

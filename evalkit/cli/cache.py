@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evalkit.cli.printing import AsJson, print_json
+
 if TYPE_CHECKING:
     from evalkit.sandboxes.cache import Entry
 
 app = typer.Typer()
 cache = typer.Typer(help="List or prune cached images, packages and downloads.", no_args_is_help=True)
 app.add_typer(cache, name="cache")
-AsJson = Annotated[bool, typer.Option("--json", help="Print the entries as JSON.")]
 
 
 @cache.command("list")
@@ -38,11 +39,10 @@ def prune(
 
 
 def _show(entries: list["Entry"], as_json: bool, ending: str) -> None:
-    import json
     from dataclasses import asdict
 
     if as_json:
-        print(json.dumps([asdict(entry) for entry in entries], default=str))
+        print_json([asdict(entry) for entry in entries])
         return
     for entry in entries:
         size = f"{entry.bytes / 1e6:9,.1f} MB"

@@ -1,6 +1,5 @@
 """evalkit jobs, label and table."""
 
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evalkit.cli.printing import AsJson, harmless
-from evalkit.core.errors import EvalkitError
 from evalkit.core.wording import counted
 from evalkit.stats.wording import clipped
 
@@ -49,8 +47,11 @@ def label(
     """Label a trial, or add a note to it. No result changes."""
     from evalkit.jobs import load_job
 
-    load_job(job).label(task, attempt, label, note, score, by)
-    typer.echo(f"Saved for {task}, attempt {attempt}.")
+    loaded = load_job(job)
+    loaded.label(task, attempt, label, note, score, by)
+    row = loaded.trials.set_index(["task", "attempt"]).loc[[(task, attempt)], ["agent", "model"]].iloc[0]
+    whose = f" ({', '.join(row.dropna())})" if len(loaded.split()) > 1 else ""
+    typer.echo(harmless(f"Saved for {task}, attempt {attempt}{whose}."))
 
 
 @app.command()
@@ -61,30 +62,19 @@ def table(
     as_json: AsJson = False,
 ) -> None:
     """Print or export a job's trials, steps, failures or labels."""
-    from evalkit.core.tables import write_table
+    from evalkit.core.tables import check_replaceable, write_table
     from evalkit.jobs import load_job
 
     rows = getattr(load_job(job), of)
     if out:
-        if out.exists():
-            _check_replaceable(out, job)
+        check_replaceable(out, ("task", "attempt"), [Path(each).expanduser() for each in job])
         write_table(rows, out)
         typer.echo(f"Wrote {counted(len(rows), 'row')} to {out}.", err=True)
         return
     if of is Table.trials and not as_json:
-        rows = rows[["task", "attempt", "score", "failure", "answer", "seconds", "cost", "error"]]
+        differing = [name for name in ("agent", "model") if rows[name].nunique() > 1]
+        rows = rows[["task", "attempt", *differing, "score", "failure", "answer", "seconds", "cost", "error"]]
     _print(rows, as_json, f"The job has no {of}.")
-
-
-def _check_replaceable(out: Path, jobs: list[str]) -> None:
-    """Only an earlier export is, and never the user's questions or the table that is being read."""
-    from evalkit.core.tables import read_table
-
-    with suppress(EvalkitError):
-        if not any(out.samefile(Path(job).expanduser()) for job in jobs):
-            read_table(out, required=("task", "attempt"))
-            return
-    raise EvalkitError(f"{out} would be lost. Choose another name for --out, or delete it first.")
 
 
 def _print(rows: "pd.DataFrame", as_json: bool, if_empty: str) -> None:

@@ -1,12 +1,12 @@
 """evalkit langsmith: datasets, experiments and feedback, both ways."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from evalkit.cli import EXIT_ERRORED
+from evalkit.cli.printing import AsJson, print_json
 
 app = typer.Typer()
 commands = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -15,7 +15,6 @@ app.add_typer(commands, name="langsmith", help="Send tasks and jobs to LangSmith
 Source = Annotated[str, typer.Argument(help="A suite, a task folder or a table of questions.")]
 Job = Annotated[str, typer.Argument(help="A job folder or a results table.")]
 DatasetName = Annotated[str | None, typer.Option(help="The dataset. Default: named after the source.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 
 
 @commands.command()
@@ -109,7 +108,7 @@ def pull(
 
 def _show(result: Any, as_json: bool) -> None:
     if as_json:
-        typer.echo(json.dumps(result))
+        print_json(result)
         return
     for one in result if isinstance(result, list) else [result]:
         typer.echo(f"{one.pop('name')}\n{one.pop('url')}")

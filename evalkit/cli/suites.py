@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from evalkit.cli.printing import AsJson, print_json
+
 app = typer.Typer()
 
 FIELDS = ("description", "size", "licence", "credit", "judge", "differences")
@@ -14,10 +16,9 @@ FIELDS = ("description", "size", "licence", "credit", "judge", "differences")
 def suites(
     name: Annotated[str | None, typer.Argument(help="One suite. Without it, all of them.")] = None,
     download: Annotated[bool, typer.Option("--download", help="Fetch the suite's data now.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """List the benchmarks, with size, licence, credit, judge and how they differ from the makers' own."""
-    import json
     import textwrap
 
     from evalkit.core import EvalkitError
@@ -40,7 +41,7 @@ def suites(
         rows.append({"name": each} | {field: getattr(suite, field) for field in FIELDS})
 
     if as_json:
-        typer.echo(json.dumps(rows, indent=2))
+        print_json(rows)
         return
     for row in rows:
         typer.secho(row.pop("name"), bold=True)

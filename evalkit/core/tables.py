@@ -5,7 +5,8 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -105,6 +106,17 @@ def write_table(frame: "pd.DataFrame", path: str | Path) -> Path:
                 quoting=csv.QUOTE_NONNUMERIC,  # or a locale that splits at ";" would cut a text in two
             )
     return path
+
+
+def check_replaceable(path: Path, columns: Sequence[str], inputs: Iterable[Path | None]) -> None:
+    """Only an earlier export is, with these columns: never the user's own table, nor one being read."""
+    if not path.exists():
+        return
+    with suppress(EvalkitError):
+        if not any(each and path.samefile(each) for each in inputs):
+            read_table(path, required=columns)
+            return
+    raise EvalkitError(f"{path} would be lost. Choose another name for --out, or delete it first.")
 
 
 def _defuse(cell: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 from evalkit.core import EvalkitError
 from evalkit.core.paths import bundled
+from evalkit.core.tables import write_table
 from evalkit.jobs import Job, Masker
 from evalkit.jobs.pooling import Part
 
@@ -43,6 +44,7 @@ def report(
         import nbformat
 
         from evalkit.reports import drilldowns, notebook, page, provenance
+        from evalkit.reports.exports import exported_tables
         from evalkit.views.case import Casebook
         from evalkit.views.tables import load_jobs, whole_jobs
         from evalkit.views.text import shareable
@@ -52,7 +54,11 @@ def report(
         source = _template(template or _usual_template(len(parts), task))
         title = shareable(_title(parts, task) or source.stem)
         path = Path(out).expanduser() if out else Path("reports", f"{_slug(title, parts)}.html")
-        _check_path(path, parts, source if keep_notebook else None)
+        _check_path(path, parts)
+        if keep_notebook:
+            notebook.check_replaceable(path.with_suffix(".ipynb"), source)
+        include_changed = bool(parameters.get("include_changed"))
+        exports = exported_tables(parts, path, tables, include_changed) if tables and parts else {}
         if task:
             Casebook(parts).places(task)
         facts = ({"task": task} if task else {}) | parameters
@@ -75,8 +81,8 @@ def report(
     page.write_page(path, title, body, pages)
     if keep_notebook:
         nbformat.write(executed, path.with_suffix(".ipynb"))
-    if tables and parts:
-        _write_tables(parts, path, tables)
+    for file, table in exports.items():
+        write_table(table, file)
     return path
 
 
@@ -114,7 +120,7 @@ def _slug(title: str, jobs: Sequence[Job]) -> str:
     return "-".join(re.findall(r"[\w-]+", title))[:120] or "report"
 
 
-def _check_path(path: Path, jobs: Sequence[Job], kept: Path | None) -> None:
+def _check_path(path: Path, jobs: Sequence[Job]) -> None:
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         better = path.with_suffix(".html") if path.suffix and not path.is_dir() else path / "report.html"
         raise EvalkitError(f"A report is one HTML file, so {path} will not do. Try {better}.")
@@ -123,8 +129,6 @@ def _check_path(path: Path, jobs: Sequence[Job], kept: Path | None) -> None:
             raise EvalkitError(
                 f"Harbor's resume deletes folders inside a job. Write the report outside {job.name}."
             )
-    if kept and path.with_suffix(".ipynb").resolve() == kept.resolve():
-        raise EvalkitError(f"The executed notebook would overwrite {kept}. Give the report another name.")
 
 
 def _check_parameters(parameters: Mapping[str, Any]) -> None:
@@ -141,31 +145,3 @@ def _check_parameters(parameters: Mapping[str, Any]) -> None:
                 f"The parameter {name!r} looks like a secret, and parameters are written into the notebook "
                 "and the report. Have the notebook read it from an environment variable."
             )
-
-
-def _write_tables(jobs: Sequence[Job], report: Path, suffix: str) -> None:
-    import pandas as pd
-
-    from evalkit.core.tables import write_table
-    from evalkit.stats.paired import compare
-    from evalkit.stats.ranking import leaderboard
-    from evalkit.stats.summary import summarize, task_table
-
-    each = {
-        "summary": [summarize(job) for job in jobs],
-        "tasks": [task_table(job) for job in jobs],
-        "trials": [job.trials for job in jobs],
-        "labels": [job.labels for job in jobs],
-    }
-    tables = {
-        name: pd.concat(table.assign(job=job.name) for job, table in zip(jobs, own, strict=True))
-        for name, own in each.items()
-    }
-    if len(jobs) == 2:
-        tables["comparison"] = compare(jobs[0], jobs[1])
-    elif len(jobs) > 2:
-        tables["leaderboard"] = leaderboard(jobs)
-    for name, table in tables.items():
-        if len(table):
-            flat = table.map(lambda cell: json.dumps(cell) if isinstance(cell, dict | list) else cell)
-            write_table(flat.reset_index(drop=True), report.with_name(f"{report.stem}-{name}.{suffix}"))

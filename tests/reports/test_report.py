@@ -3,6 +3,7 @@ import base64
 import gzip
 import json
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -256,3 +257,20 @@ def test_a_bad_recipe_is_refused_by_name(tmp_path, text):
 def test_the_committed_recipes_are_valid():
     recipes = list((Path(__file__).parents[2] / "reports").glob("*.yaml"))
     assert recipes and all(read_recipe(path).reports for path in recipes)
+
+
+def test_what_goes_beside_a_report_replaces_only_an_earlier_reports(tmp_path):
+    for name, score in (("a", 0), ("b", 1)):
+        (tmp_path / f"{name}.csv").write_text(f"task,score,task_hash\nq,{score},{name}\n")
+    jobs, out = [tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "mine.html"
+    options = {"out": out, "keep_notebook": True, "tables": "csv", "parameters": {"include_changed": True}}
+    for mine in (
+        own_template(tmp_path / "mine.ipynb", "1"),
+        shutil.copy(jobs[0], tmp_path / "mine-trials.csv"),
+    ):
+        with pytest.raises(ek.EvalkitError, match=mine.name):
+            ek.report(*jobs, **options)
+        mine.unlink()
+    for _ in range(2):
+        ek.report(*jobs, **options)
+    assert pd.read_csv(tmp_path / "mine-comparison.csv")["difference"].tolist() == [1]
