@@ -14,6 +14,7 @@ from evalkit.core.errors import did_you_mean
 from evalkit.core.hashing import digest
 from evalkit.core.wording import counted, dollars, duration, listed
 from evalkit.jobs import Job
+from evalkit.stats.scores import is_bounded
 from evalkit.views import text
 from evalkit.views.tables import by_task
 from evalkit.views.transcript import Chapter, Pin
@@ -51,10 +52,12 @@ class Attempt:
     chain: dict[str, Any] | None = None
     labels: Sequence[dict[str, Any]] = ()
     scope: str = ""  # tells its anchor from those of other jobs and other views on the page
+    bounded: bool = True  # whether its job's scores lie between 0 and 1
 
     @property
     def score(self) -> float | None:
-        return self.trial.score
+        score = self.trial.score
+        return score if self.bounded or score is None else text.Unscaled(score)
 
     @property
     def answer(self) -> str | None:
@@ -171,6 +174,7 @@ class Casebook:
     def __init__(self, jobs: Sequence[Job], scope: int = 0) -> None:
         self.jobs, self._scope = jobs, scope
         self._attempts = [by_task(job.trials, "attempt") for job in jobs]
+        self._bounded = [is_bounded(job.trials) for job in jobs]
         self.read_labels()
 
     def read_labels(self) -> None:
@@ -201,7 +205,8 @@ class Casebook:
         chain = evidence.for_stored(job.tasks[task])
         for number in sorted(self._attempts[place][task]):
             trial, labels = job.trial(task, number), self._labels.get((place, task, number), ())
-            yield Attempt(trial, job, len(self.jobs) > 1, chain, labels, f"{self._scope}/{place}")
+            scope = f"{self._scope}/{place}"
+            yield Attempt(trial, job, len(self.jobs) > 1, chain, labels, scope, self._bounded[place])
 
 
 @dataclass

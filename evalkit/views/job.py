@@ -27,7 +27,7 @@ from evalkit.views import figures, text
 from evalkit.views.causes import causes_html, reads_transcripts, slips, with_causes
 from evalkit.views.findings import job_findings
 from evalkit.views.render import View, render
-from evalkit.views.tables import MOST_GROUPS, by_task, groupable, load_jobs
+from evalkit.views.tables import MOST_GROUPS, groupable, load_jobs, scores_by_task
 
 MOST_TILES = 4000
 MOST_POINTS = 600  # plotly draws these within one click's time
@@ -96,10 +96,11 @@ def lowest_first(trials: pd.DataFrame, chosen: pd.DataFrame) -> list[str]:
 def grid_html(trials: pd.DataFrame, most: int, chosen: pd.DataFrame | None = None) -> Markup:
     """The explorer has `chosen` some trials. Their tasks still show every attempt."""
     order = lowest_first(trials, trials if chosen is None else chosen)
-    shown = order[:most]
-    scores = by_task(trials.loc[trials["task"].isin(shown), ["task", "attempt", "score"]], "score")
+    shown, bounded = order[:most], is_bounded(trials)
+    scores = scores_by_task(trials.loc[trials["task"].isin(shown), ["task", "attempt", "score"]], bounded)
     width = tile_width(scores)
-    return render("job", "grid", [(task, scores[task]) for task in shown], len(order), width, chosen is None)
+    tiles = [(task, scores[task]) for task in shown]
+    return render("job", "grid", tiles, len(order), width, chosen is None, bounded)
 
 
 def tile_width(scores: Mapping[str, Sequence[float]]) -> int:

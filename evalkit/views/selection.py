@@ -3,7 +3,7 @@
 import pandas as pd
 
 from evalkit.jobs import Job
-from evalkit.stats.scores import groups_of, passed
+from evalkit.stats.scores import groups_of, is_bounded, passed
 from evalkit.views.causes import with_causes
 from evalkit.views.search import Search
 
@@ -27,7 +27,7 @@ class Selection:
             "failed": trials["score"] < 1,
             "flaky": (rate > 0) & (rate < 1),
             "errored": trials["score"].isna(),
-            "passed": trials["score"] == 1,
+            "passed": (trials["score"] == 1) & is_bounded(trials),
         }
         self.search.reload()
 

@@ -15,7 +15,7 @@ from evalkit.views.categories import FEWEST_AXES, axes_of, category_scores, rada
 from evalkit.views.causes import MOST_READ
 from evalkit.views.job import MOST_TILES, tile_width
 from evalkit.views.render import Figure, View, render
-from evalkit.views.tables import by_task, groupable, load_jobs
+from evalkit.views.tables import groupable, load_jobs, scores_by_task
 
 
 def verdict(comparison: Comparison) -> View:
@@ -25,16 +25,17 @@ def verdict(comparison: Comparison) -> View:
 
 def flips(comparison: Comparison) -> View:
     """The tasks that B gained and lost, and those that could not be paired."""
-    a, b = (by_task(job.trials, "score") for job in (comparison.a, comparison.b))
+    a, b = (scores_by_task(job.trials, comparison.bounded) for job in (comparison.a, comparison.b))
     groups = [
         (name, [(task, a[task], b[task]) for task in tasks[: MOST_TILES // 4]], len(tasks))
         for name, tasks in (("Gained", comparison.gained), ("Lost", comparison.lost))
     ]
     pairs = comparison.pairs
     width = 20 + tile_width({task: a[task] + b[task] for task in comparison.gained + comparison.lost})
-    others = {
-        "Failed by both alike": pairs.loc[(pairs["difference"] == 0) & (pairs["a"] < 1), "task"].tolist(),
-        "Passed by both": pairs.loc[(pairs["difference"] == 0) & (pairs["a"] >= 1), "task"].tolist(),
+    alike = pairs[pairs["difference"] == 0]
+    kinds = {"Failed by both alike": alike[alike["a"] < 1], "Passed by both": alike[alike["a"] >= 1]}
+    kinds = kinds if comparison.bounded else {"Scored alike by both": alike}
+    others = {name: rows["task"].tolist() for name, rows in kinds.items()} | {
         "Only in A": comparison.only_a,
         "Only in B": comparison.only_b,
         "Errored on one side": comparison.errored,

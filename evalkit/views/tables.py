@@ -11,6 +11,7 @@ import pandas as pd
 from evalkit.core import EvalkitError
 from evalkit.jobs import Job, load_job
 from evalkit.jobs.loading import jobs_in
+from evalkit.views.text import Unscaled
 
 MOST_GROUPS = 30  # values of a metadata column that is still worth breaking a score down by
 
@@ -71,6 +72,11 @@ def by_task(trials: pd.DataFrame, column: str) -> dict[str, list[Any]]:
     for task, value in zip(ordered["task"].tolist(), ordered[column].tolist(), strict=True):
         values[task].append(value)
     return values
+
+
+def scores_by_task(trials: pd.DataFrame, bounded: bool) -> dict[str, list[float]]:
+    kind = float if bounded else Unscaled
+    return {task: list(map(kind, scores)) for task, scores in by_task(trials, "score").items()}
 
 
 def worst_first(jobs: Sequence[Job]) -> dict[str, bool]:

@@ -88,10 +88,16 @@ def present(value: Any) -> bool:
     )
 
 
+class Unscaled(float):
+    """A score of a job whose full marks are unknown, such as a 1 on a scale of 1 to 5."""
+
+
 def outcome(score: float | None) -> str:
     if score is None or score != score:
         return "errored"
-    if score > 1:  # on another scale, whose full marks are unknown
+    if score > 1 or (
+        score > 0 and isinstance(score, Unscaled)
+    ):  # on another scale, whose full marks are unknown
         return "scored"
     return "passed" if score == 1 else "partial" if score > 0 else "failed"
 

@@ -185,3 +185,9 @@ def test_a_wrong_key_is_shown_as_the_keys_fault(shared_data, tmp_path):
     other = write_job(tmp_path / "other", [trial("t", 1, 1)])
     assert "Doubtful keys" in shown(views.review(other, job)).text
     assert "1 wrong key" in shown(views.summary(job)).text
+
+
+def test_the_lowest_score_of_another_scale_is_no_pass():
+    sheet = pd.DataFrame({"task": ["a", "b"], "score": [1, 5]})
+    assert "passed" not in ek.drilldown(sheet, "a").text.lower()
+    assert 'class="mark passed"' not in views.task_grid(sheet).html
