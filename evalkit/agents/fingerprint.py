@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
 from importlib.machinery import PathFinder
+from math import inf
 from pathlib import Path, PurePath
 from string import Template
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -37,6 +38,11 @@ _LIBRARY_FIELDS = (
 
 def fingerprint(agent: Any, *settings: Any) -> str:
     return digest([_describer_for(agent).describe(agent), settings])
+
+
+def brief_fingerprint(functions: Any) -> str:
+    """Leaves out what long lists and dicts hold. Each of a run's tasks may have a judge that reads one."""
+    return digest(_describer_for(functions, most_items=100).describe(functions))
 
 
 def globals_read(agent: Any) -> dict[str, Any]:
@@ -64,15 +70,16 @@ def is_users(definition: Any) -> bool:
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
 
-def _describer_for(agent: Any) -> "_Describer":
+def _describer_for(agent: Any, most_items: float = inf) -> "_Describer":
     """One function may change what another reads, so a first pass finds every change."""
-    first = _Describer()
+    first = _Describer(most_items=most_items)
     first.describe(agent)
-    return _Describer(first)
+    return _Describer(first, most_items)
 
 
 class _Describer:
-    def __init__(self, earlier: "_Describer | None" = None) -> None:
+    def __init__(self, earlier: "_Describer | None" = None, most_items: float = inf) -> None:
+        self._most_items = most_items
         self._seen: dict[int, Any] = {}
         self.changed: set[str] = set(earlier.changed) if earlier else set()  # `variable` or `.attribute`
         self.data: dict[str, Any] = {}  # the global data that counts
@@ -86,6 +93,8 @@ class _Describer:
         self._seen[id(value)] = value  # kept alive, so that its id is not used again
         if isinstance(version := inspect.getattr_static(value, "fingerprint", None), str):
             return version
+        if isinstance(value, dict | list | tuple | set | frozenset) and len(value) > self._most_items:
+            return "long"
         if isinstance(value, dict):
             return [[self.describe(key), self.describe(item)] for key, item in list(value.items())]
         if isinstance(value, list | tuple):

@@ -53,7 +53,7 @@ class FolderJob(Job):
         info = describe(trials, ", ".join(sources) or self.name)
         mains = {next(iter(result.scores), "reward") for result in self._results.values()} - {"reward"}
         notes = tuple(f"With no reward named 'reward', the score is {name!r}." for name in sorted(mains))
-        return replace(info, notes=notes, **recovery.configuration(self.path))
+        return replace(info, notes=notes, **recovery.configuration(self.path, min(self._results, default="")))
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
@@ -78,6 +78,7 @@ class FolderJob(Job):
     def _arrange(self) -> list[Entry]:
         """Harbor does not number attempts, so they are counted in the order in which they started."""
         self._results |= recovery.identify(self.path, self._results)
+        self._results |= recovery.tell_apart(self.path, self._results)
         starts = defaultdict(list)
         for name, result in self._results.items():
             start = aware(result.started_at) if result.started_at else _NEVER

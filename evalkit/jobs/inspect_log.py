@@ -1,5 +1,6 @@
 """An Inspect `.eval` log as a job, through Inspect's own reader."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,10 +21,12 @@ from evalkit.core import (
     Usage,
     Verdict,
 )
+from evalkit.core.hashing import digest
 from evalkit.jobs.failures import categorize
 from evalkit.jobs.files import is_number
 from evalkit.jobs.job import Job, cell, describe
 from evalkit.jobs.layout import TaskRecord
+from evalkit.jobs.masking import Masker
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +77,10 @@ class InspectJob(Job):
     @cached_property
     def info(self) -> RunInfo:
         settings = self._spec.model_generate_config.model_dump(mode="json", exclude_none=True)
-        return replace(describe(self.trials, self._spec.task), settings=settings)
+        settings |= {
+            name: given for name in ("task_args", "solver_args") if (given := getattr(self._spec, name))
+        }
+        return replace(describe(self.trials, self._spec.task), settings=Masker(host=True).data(settings))
 
     @cached_property
     def tasks(self) -> Mapping[str, TaskRecord]:
@@ -82,7 +88,10 @@ class InspectJob(Job):
         for one in self._samples:
             question = one.input if isinstance(one.input, str) else "".join(m.text for m in one.input[-1:])
             key = one.target if isinstance(one.target, str) else " or ".join(one.target)
-            records[str(one.id)] = TaskRecord(str(one.id), question, question, key or None, one.metadata)
+            # Inspect numbers samples by their place. A letter as the key moves when choices are shuffled.
+            content = f"inspect:{digest([question, '' if re.fullmatch('[A-Z]', key) else key])}"
+            name = str(one.id)
+            records[name] = TaskRecord(name, question, question, key or None, one.metadata, content)
         return records
 
     @cached_property
@@ -101,7 +110,8 @@ class InspectJob(Job):
             rows.append((
                 str(sample.id), sample.epoch, score, categorize(score, fault), f"{sample.id}__{sample.epoch}",
                 self._spec.solver or "inspect", self._spec.model, self._judge, cell(answer),
-                fault and cell(f"{fault.kind}: {fault.message}"), sample.total_time, *spend, None, None, None,
+                fault and cell(f"{fault.kind}: {fault.message}"), sample.total_time, *spend, None, None,
+                self.tasks[str(sample.id)].hash,
             ))
             # fmt: on
             rewards.append(scores)

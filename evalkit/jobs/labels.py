@@ -29,6 +29,7 @@ class _Entry(msgspec.Struct):
     label: str | None = None
     note: str | None = None
     score: float | Literal[""] | None = None
+    row: str | None = None  # in a table, a hash of the row that was labelled
 
 
 def log_of(job: Path) -> Path:

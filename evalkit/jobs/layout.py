@@ -29,6 +29,7 @@ class TaskRecord:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     hash: str | None = None
     evidence: dict[str, Any] | None = None
+    judge_code: str | None = None  # a fingerprint, if the task's own judge is the user's code
 
     @staticmethod
     def of(task: "Task | TaskRecord") -> "TaskRecord":

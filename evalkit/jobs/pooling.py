@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from evalkit.core import EvalkitError, RunInfo, Trial
+from evalkit.core.hashing import digest
 from evalkit.jobs.job import Job, describe
 from evalkit.jobs.layout import TaskRecord
 
@@ -88,7 +89,8 @@ class Pool(_Derived):
         return replace(infos[0], **fields, scripted=any(info.scripted for info in infos), notes=tuple(notes))
 
     def _doubts(self, trials: "pd.DataFrame") -> Iterator[str]:
-        versions = {(job.info.agent, job.info.model, job.info.fingerprint) for job in self._jobs}
+        infos = [job.info for job in self._jobs]
+        versions = {(info.agent, info.model, info.fingerprint or digest(info.settings)) for info in infos}
         if len(versions) > len({version[:2] for version in versions}):
             yield "The pooled jobs ran different versions of one agent."
         if len({job.info.judges for job in self._jobs if job.info.judges}) > 1:
@@ -115,7 +117,8 @@ class Pool(_Derived):
 
         tables = [job.trials.assign(job=job.name) for job in self._jobs]
         self._origins = [(job, row) for job in self._jobs for row in range(len(job.trials))]
-        trials = _renumber(pd.concat([table for table in tables if len(table)] or tables, ignore_index=True))
+        trials = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+        trials["attempt"] = trials.groupby("task", sort=False).cumcount() + 1
         for doubt in self._doubts(trials):
             logging.getLogger("evalkit").warning(doubt)
         return trials
@@ -144,7 +147,8 @@ class Part(_Derived):
         whole = self._jobs[0]
         rows = [row for row, key in enumerate(_keys(whole)) if key == self._key]
         self._origins = [(whole, row) for row in rows]
-        return _renumber(whole.trials.iloc[rows].reset_index(drop=True))
+        trials = whole.trials.iloc[rows].reset_index(drop=True)
+        return trials.assign(attempt=trials.groupby("task")["attempt"].rank(method="first").astype(int))
 
 
 def split(job: Job) -> list[Job]:
@@ -155,7 +159,3 @@ def split(job: Job) -> list[Job]:
 def _keys(job: Job) -> Iterator[tuple[str, str]]:
     agents, models = (job.trials[name].fillna("").tolist() for name in ("agent", "model"))
     return zip(agents, models, strict=True)
-
-
-def _renumber(trials: "pd.DataFrame") -> "pd.DataFrame":
-    return trials.assign(attempt=trials.groupby("task", sort=False).cumcount() + 1)

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from evalkit.core import Action, Step, Trajectory, Trial, Verdict
+from evalkit.core.hashing import digest
 from evalkit.jobs import files
 from evalkit.jobs.layout import TaskRecord
 from evalkit.jobs.masking import Masker
@@ -74,19 +75,46 @@ def progress(job: Path) -> tuple[int, bool, str | None]:
     return planned, running, None if running else "it never finished"
 
 
-def configuration(job: Path) -> dict[str, Any]:
-    """The RunInfo fields that a Harbor job's config.json gives."""
+def configuration(job: Path, trial: str) -> dict[str, Any]:
+    """The RunInfo fields that a Harbor job's config.json gives, and the result of one of its trials."""
     config = _json(job / "config.json")
     settings = _dig(config, dict, "agents", 0, "kwargs") or {}
     for name, value in (_dig(config, dict) or {}).items():
         if name.endswith("timeout_multiplier") and value not in (None, 1):
             settings[name] = value
+    if version := _dig(_json(job / trial / "result.json"), str, "agent_info", "version"):
+        settings["agent_version"] = version
     sandbox = _dig(config, str, "environment", "type")
     return {
         "settings": Masker(host=True).data(settings),
         "sandboxes": (sandbox,) if sandbox else (),
         "concurrency": _dig(config, int, "n_concurrent_trials") or 1,
     }
+
+
+def tell_apart(job: Path, results: Mapping[str, Result]) -> dict[str, Result]:
+    """If the job lists one agent and model twice, the results with the settings that differ in its name."""
+    agents = _dig(_json(job / "config.json"), list, "agents") or []
+    kinds = [[_dig(agent, str, key) for key in ("name", "import_path", "model_name")] for agent in agents]
+    alike = [
+        _dig(agent, dict, "kwargs") or {}
+        for agent, kind in zip(agents, kinds, strict=True)
+        if kinds.count(kind) > 1
+    ]
+    differing = sorted(
+        {key for one in alike for key in one if any(one[key] != other.get(key) for other in alike)}
+    )
+    renamed, mask = {}, Masker(host=True)
+    for name, result in results.items() if differing else ():
+        given = _dig(_json(job / name / "config.json"), dict, "agent", "kwargs") or {}
+        spelled = {key: mask.text(files.printable(str(given[key]))) for key in differing if key in given}
+        label = " ".join(
+            f"{key}={text if len(text) <= 24 else digest(text)[:6]}" for key, text in spelled.items()
+        )
+        if label and (info := result.agent_info) and not str(info.name).endswith(f" {label}"):
+            info = msgspec.structs.replace(info, name=f"{info.name} {label}")
+            renamed[name] = msgspec.structs.replace(result, agent_info=info)
+    return renamed
 
 
 def identify(job: Path, results: Mapping[str, Result]) -> dict[str, Result]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from evalkit.core import EvalkitError, Fault, RunInfo, Trajectory, Trial, Verdict
+from evalkit.core.hashing import digest
 from evalkit.core.tables import TOTALS, read_table
 from evalkit.jobs.failures import FailureCategory, categorize
 from evalkit.jobs.files import is_number
@@ -26,7 +27,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([,. '])\d{3})(?:\1\d{3})*")
 _GROUPED_FRACTION = re.compile(_GROUPED.pattern + r"(?!\1)[.,]\d+")
 _FOOTER = re.compile(f"{TOTALS}|(average score|accuracy|pass rate):?", re.I)
-_SUBTOTAL = re.compile(r"\S+ Total")
+# Anywhere in the table. In lower case, these may well be the names of tasks.
+_SUBTOTAL = re.compile(rf"\S+ Total|(?=[A-Z])(?i:{TOTALS}|mean|median|std\.? ?dev)")
 _NO_ERROR = ("none", "null", "nan", "na", "n/a", "false", "0", "-")
 _COUNTS = ("attempt", "input_tokens", "output_tokens", "steps", "tool_calls")
 
@@ -78,6 +80,28 @@ class TableJob(Job):
                 task, question, question, row.get("key"), metadata, row.get("task_hash")
             )
         return records
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        rows = self.trials[["task", "agent", "model", "answer", "score"]]
+        return [digest(row)[:12] for row in rows.astype(object).where(rows.notna(), None).to_numpy().tolist()]
+
+    def _label(self, position: int, entry: dict[str, Any]) -> None:
+        super()._label(position, entry | {"row": self._contents[position]})
+
+    def _labels(self) -> Iterator[dict[str, Any]]:
+        """Trials are named by their order, which a sort in a spreadsheet changes."""
+        if entries := list(super()._labels()):
+            moved = dict(zip(self._contents, self._positions, strict=True))
+            for entry in entries:
+                place = entry["task"], entry["attempt"]
+                if self._contents[self._positions[place]] != entry["row"]:
+                    place = moved.get(entry["row"], place)
+                yield entry | {"attempt": place[1]}
+
+    def refresh(self) -> Job:
+        self.__dict__.pop("_contents", None)
+        return super().refresh()
 
     def _read(self, position: int) -> Trial:
         row = _present(self.trials.iloc[position].to_dict())
@@ -161,7 +185,7 @@ def _refuse_odd_rows(table: pd.DataFrame, origin: Any) -> None:
     if total := _row_of_totals(table):
         raise EvalkitError(
             f"{origin} has a row {total!r} that sums up others, and would count as a task. Remove it. "
-            "If it is a task, rename it or move it up."
+            "If it is a task, rename it."
         )
     nameless = table[["agent", "model"]].isna().all(axis="columns")
     if not nameless.all() and len(gaps := table.index[nameless & table["score"].notna()]):
@@ -193,7 +217,10 @@ def _refuse_other_repeats(table: pd.DataFrame, others: pd.DataFrame, origin: Any
         values = _texts(others[name])
         if name == "id" and "epoch" in others and values.groupby(runs).nunique().max() > 1:  # Inspect's
             raise EvalkitError(f"{origin} has several samples under each `task`. Use its `id` as the task.")
-        is_a_factor = values.nunique() == repeats and not pd.concat([runs, values], axis=1).duplicated().any()
+        counts = pd.concat([runs, values], axis=1).value_counts()  # of each value at each task
+        once_each = values.nunique() == repeats and counts.max() == 1
+        balanced = counts.nunique() == 1 and len(counts) == values.nunique() * runs.nunique() > runs.nunique()
+        is_a_factor = once_each or balanced
         if is_a_factor and runs.nunique() > 1 and pd.to_numeric(values, errors="coerce").isna().all():
             raise EvalkitError(
                 f"{origin} repeats each task for each {name} ({', '.join(values.dropna().unique()[:3])}). "

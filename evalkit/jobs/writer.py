@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -31,10 +31,16 @@ class JobWriter:
 
     `done` has the (task, attempt) pairs that are scored, and `spent` the known dollars of every try.
     `planned` overrides the count of tasks times attempts, for a job whose tasks differ in attempts.
+    `judge_codes` has a fingerprint for each task whose own judge is the user's code.
     """
 
     def __init__(
-        self, path: str | Path, info: RunInfo, tasks: Iterable[Task | TaskRecord], planned: int | None = None
+        self,
+        path: str | Path,
+        info: RunInfo,
+        tasks: Iterable[Task | TaskRecord],
+        planned: int | None = None,
+        judge_codes: Mapping[str, str] | None = None,
     ) -> None:
         from filelock import FileLock, Timeout
 
@@ -46,7 +52,7 @@ class JobWriter:
         self._attempts, self._listed = info.attempts, 0  # `_listed` is the trials that those tasks ask for
         self._can_append = False
         self._scored, self._score_sum = 0, 0.0
-        self._planned = planned
+        self._planned, self._judge_codes = planned, judge_codes or {}
         self._has_work = False
         self._mask, self._host_mask = Masker(), Masker(host=True)
         self._refuse_foreign_folder()
@@ -100,7 +106,8 @@ class JobWriter:
         self._hashes[record.id] = record.hash
         self._listed += attempts
         self._mask.keep.add(record.id)
-        return self._mask.json(vars(record) | {"attempts": attempts})
+        code = self._judge_codes.get(record.id, record.judge_code)
+        return self._mask.json(vars(record) | {"attempts": attempts, "judge_code": code})
 
     def tries(self, task: str, attempt: int) -> int:
         """How often a trial that still has no score has errored."""
@@ -193,7 +200,17 @@ class JobWriter:
         for record, attempts in read_tasks(self.path):
             if (task := given.pop(record.id, None)) is None:
                 yield record, attempts
-            elif task.hash == record.hash or not (self._has_work or self.done or self._errored):
+            elif self._scored and record.judge_code not in (
+                None,
+                self._judge_codes.get(task.id, record.judge_code),
+            ):
+                raise EvalkitError(
+                    f"Cannot resume {self.path}: the judge of {task.id} has changed. {_ELSEWHERE}"
+                )
+            elif task.hash == record.hash:
+                now = TaskRecord.of(task)
+                yield replace(now, evidence=now.evidence or record.evidence), max(attempts, self._attempts)
+            elif not (self._has_work or self.done or self._errored):
                 yield TaskRecord.of(task), max(attempts, self._attempts)
             else:
                 raise EvalkitError(f"Cannot resume {self.path}: task {task.id} has changed. {_ELSEWHERE}")

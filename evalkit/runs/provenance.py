@@ -8,7 +8,7 @@ from typing import Any
 from evalkit import models
 from evalkit.agents import agent_name
 from evalkit.agents.builtin import Command
-from evalkit.agents.fingerprint import fingerprint, globals_read
+from evalkit.agents.fingerprint import brief_fingerprint, fingerprint, globals_read, is_users
 from evalkit.core import EvalkitError, RunInfo, Task
 from evalkit.core.hashing import digest
 from evalkit.core.importing import load
@@ -62,6 +62,18 @@ def judge_settings(judge: Any, judge_model: Any) -> dict[str, str]:
         named["judge_code"] = fingerprint(load(judge) if isinstance(judge, str) else judge)[:12]
     named["judge_model"] = model and models.model_name(model)
     return {key: value for key, value in named.items() if value}
+
+
+def judge_codes(specs: Sequence[TrialSpec]) -> dict[str, str]:
+    """By task, for a resume to notice an edit to a judge or an assertion that the user gave a task."""
+    known: dict[int, str | None] = {}
+    for judge in (spec.task.judge for spec in specs):
+        if judge and id(judge) not in known:
+            parts = [judge, *getattr(judge, "assertions", ())]
+            inner = (getattr(part, "func", part) for part in parts)
+            own = [part for part, code in zip(parts, inner, strict=True) if is_users(code)]
+            known[id(judge)] = brief_fingerprint(own)[:12] if own else None
+    return {spec.task.id: code for spec in specs if (code := known.get(id(spec.task.judge)))}
 
 
 def current_tasks(job: Job, source: Any = None) -> dict[str, Task]:

@@ -24,7 +24,7 @@ from evalkit.runs import checks
 from evalkit.runs.edits import refusing_edits
 from evalkit.runs.executors import workers_for
 from evalkit.runs.progress import Progress, announce
-from evalkit.runs.provenance import judge_settings, run_info
+from evalkit.runs.provenance import judge_codes, judge_settings, run_info
 from evalkit.runs.schedule import Schedule
 from evalkit.runs.stopping import EarlyStop, Outage, SpendingCap, StopRule
 from evalkit.runs.trial import TrialSpec
@@ -111,7 +111,11 @@ def run(
         sandboxes = workers.executor.submit(checks.check_machine, checks.distinct_needs(specs)).result()
         info = replace(info, sandboxes=sandboxes, attempts=attempts, concurrency=workers.width)
         planned = [spec.task for spec in specs]
-        with _tracer(path, info, planned, trace) as tracer, JobWriter(path, info, planned) as writer:
+        codes = {} if judge else judge_codes(specs)
+        with (
+            _tracer(path, info, planned, trace) as tracer,
+            JobWriter(path, info, planned, judge_codes=codes) as writer,
+        ):
             todo = _missing(specs, attempts, writer, keep_order=bool(early_stop))
             total = len(specs) * attempts
             if progress:

@@ -162,10 +162,24 @@ def _refuse_another_agent(job: Job, other: Job) -> None:
     """Other tools' jobs record no answers to compare. A table's `model` may be its judge's."""
     ran = [(each.info.agent, each.info.model) for each in (job, other) if each.path and each.path.is_dir()]
     if len(set(ran)) > 1:
-        raise EvalkitError(
-            f"{job.name} and {other.name} ran different agents or models, so their judges scored different "
-            "answers. Use `evalkit regrade` for a second judge, or `evalkit compare` for the two agents."
-        )
+        how = "ran different agents or models"
+    elif len(ran) == 2 and _ran_at_other_times(job, other):
+        how = "are separate runs"
+    else:
+        return
+    raise EvalkitError(
+        f"{job.name} and {other.name} {how}, so their judges scored different answers. "
+        "Use `evalkit regrade` for a second judge, or `evalkit compare` for the two runs."
+    )
+
+
+def _ran_at_other_times(job: Job, other: Job) -> bool:
+    """Where answers are on record, they decide instead."""
+    shared = job.trials.dropna(subset="score").merge(other.trials.dropna(subset="score"), on=KEYS)
+    if shared.empty or shared[["answer_x", "answer_y"]].notna().all(axis="columns").any():
+        return False
+    first, second = (each.trial(*shared[KEYS].iloc[0]).phases.get("agent_execution") for each in (job, other))
+    return bool(first and second and first != second)
 
 
 def _by_labeller(labels: pd.DataFrame, labeller: str | None) -> tuple[pd.DataFrame, list[str]]:

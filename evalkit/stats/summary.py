@@ -175,7 +175,8 @@ def _effort(trials: pd.DataFrame, solved: int) -> dict[str, float]:
     """What all the trials took, failed ones included, and that over the number that passed."""
     spent = {"seconds": trials["seconds"], "tokens": tokens(trials), "cost": trials["cost"]}
     totals = {name: float(values.sum(min_count=1)) for name, values in spent.items()}
-    if ((spent["tokens"] > 0) & spent["cost"].isna()).any():
+    called_a_model = spent["tokens"] > 0 if spent["tokens"].notna().any() else trials["score"].notna()
+    if (called_a_model & spent["cost"].isna()).any():
         totals["cost"] = nan  # an unknown price is not 0
     return totals | {
         f"{name}_per_solved": total / solved if solved else nan for name, total in totals.items()

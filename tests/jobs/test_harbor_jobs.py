@@ -207,3 +207,20 @@ def test_pooling_a_rerun_of_the_failures_or_a_regrade_is_flagged(tmp_path):
     assert "count twice" in load_job(first, regraded).info.notes[0]
     copies = [write(tmp_path / name, [full_trial("a"), full_trial("b")]) for name in ("mine", "theirs")]
     assert "count twice" in load_job(copies).info.notes[0]
+
+
+def test_one_agent_with_two_settings_is_two_agents(tmp_path):
+    agents = [{"name": "terminus", "kwargs": {"effort": effort, "turns": 9}} for effort in ("low", "high")]
+    for reward, agent in enumerate(agents):
+        harbor_trial(tmp_path, f"a__{reward}", reward, files={"config.json": {"agent": agent}})
+    (tmp_path / "config.json").write_text(json.dumps({"agents": agents}))
+    job = load_job(tmp_path)
+    for parts in (job.split(), job.refresh().split()):
+        scores = {part.info.agent: part.scores["a"] for part in parts}
+        assert scores == {"terminus effort=low": [0], "terminus effort=high": [1]}
+
+
+def test_pooling_two_versions_of_an_agent_warns(tmp_path, caplog):
+    for version in ("1", "2"):
+        harbor_trial(tmp_path / version, "a__x", agent_info={"name": "terminus", "version": version})
+    assert "different versions" in " ".join(load_job(tmp_path / "1", tmp_path / "2").info.notes)

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import evalkit as ek
 from evalkit.core import EvalkitError
 from evalkit.jobs import load_job
 
@@ -57,6 +58,12 @@ def test_a_log_that_inspect_wrote(tmp_path):
     assert (trajectory.answer, trajectory.tool_calls[0].arguments) == ("2", {"x": 1})
     assert (trajectory.steps[1].observations[0].text, trajectory.usage.input_tokens) == ("2", 20)
     assert job.failures["label"].tolist() == ["wrong_answer"] * 2 + ["unknown"] * 2
+
+    (tmp_path / "other").mkdir()
+    subprocess.run(
+        [sys.executable, "-c", EVALUATE.replace("1+2?", "2+1?")], cwd=tmp_path / "other", check=True
+    )
+    assert ek.comparison(job, next(tmp_path.glob("other/*.eval"))).changed == ["2"]
 
     (tmp_path / "cut.eval").write_bytes(job.path.read_bytes()[:500])
     with pytest.raises(EvalkitError, match="cannot be read as an Inspect log"):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from evalkit.core import EvalkitError
 from evalkit.core.tables import write_table
 from evalkit.jobs import load_job
+from evalkit.stats.summary import summarize
 from tests.support.made_jobs import full_trial, outage, trial, write
 
 
@@ -47,6 +48,9 @@ def test_scores_as_people_save_them(tmp_path, text):
         ("task,score\na,1\nx Total,1\nb,0\n", "would count as a task"),
         ("task,system,score\na,old,0\na,new,1\nb,old,0\nb,new,1\n", "rename `system` to `agent`"),
         ("id,task,epoch,score\n1,gsm8k,1,0\n2,gsm8k,1,1\n", "`id` as the task"),
+        ("task,score\nAverage,0.5\na,1\nb,0\n", "would count as a task"),
+        ("task,score\na,1\nb,0\nMean,0.5\nStd dev,0.7\n", "would count as a task"),
+        ("task,system,score\n" + "a,old,0\na,new,1\nb,old,0\nb,new,1\n" * 2, "rename `system` to `agent`"),
         ("task,score\na,50%\nb,50\n", "one scale"),
         ("model,task,score\nx,a,1\n,b,0\n", "row 2 .* names no agent or model"),
         ("task,points\na,1\n", "no column 'score'"),
@@ -121,3 +125,18 @@ def test_ids_that_look_like_formulas_come_back_from_an_export(tmp_path):
     write_table(pd.DataFrame({"task": tasks, "score": 1}), tmp_path / "results.csv")
     assert "'=1+1" in (tmp_path / "results.csv").read_text()
     assert load_job(tmp_path / "results.csv").trials["task"].tolist() == tasks
+
+
+def test_a_label_follows_its_row_when_the_sheet_is_sorted(tmp_path):
+    from_text(tmp_path, "task,score,answer\nq,1,Paris\nq,0,Lyon\n").label("q", 2, "wrong city")
+    job = from_text(tmp_path, "task,score,answer\nq,0,Lyon\nq,1,Paris\n")
+    assert job.labels[["attempt", "label"]].to_numpy().tolist() == [[1, "wrong city"]]
+
+
+def test_each_model_keeps_its_attempts_in_a_sheet_in_any_order(tmp_path):
+    job = from_text(tmp_path, "task,attempt,model,score\nq,2,a,0\nq,1,a,1\nq,2,b,1\nq,1,b,0\n")
+    assert [part.trial("q", 1).score for part in job.split()] == [1, 0]
+
+
+def test_an_empty_cost_is_not_nothing(tmp_path):
+    assert summarize(from_text(tmp_path, "task,score,cost\na,1,1.5\nb,0,\n"))["cost"].isna().all()

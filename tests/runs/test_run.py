@@ -269,3 +269,17 @@ def test_regrade_is_not_misled_by_a_key_that_was_masked(tmp_path, monkeypatch, c
     (tmp_path / "q.csv").write_text("id,question,answer\na,Which password?,correct-horse-battery\n")
     job = ek.run(tmp_path / "q.csv", lambda episode: "correct-horse-battery", out=tmp_path / "old")
     assert (ek.regrade(job, tmp_path / "new").scores, "have changed" in caplog.text) == ({"a": [1]}, False)
+
+
+@pytest.mark.parametrize("as_assertion", [False, True])
+def test_a_resume_refuses_an_edit_to_a_tasks_own_judge(tmp_path, as_assertion):
+    def task(name, wanted):
+        def check(given):
+            return given.answer == wanted
+
+        return ek.Task(name, "Which?", judge=ek.TrajectoryScorer().success(check) if as_assertion else check)
+
+    ek.run([task("a", "42")], right, out=tmp_path)
+    assert ek.run([task("b", "7"), task("a", "42")], right, attempts=2, out=tmp_path).scores["a"] == [1, 1]
+    with pytest.raises(ek.EvalkitError, match="the judge of a has changed"):
+        ek.run([task("a", "41")], right, attempts=3, out=tmp_path)

@@ -65,3 +65,8 @@ def test_attempts_from_zero_are_never_paired_by_guess(table):
     assert stats.judge_agreement(judged, judged.iloc[[0, 3, 5]]).row["agreement"] == 1
     with pytest.raises(EvalkitError, match="numbers attempts from 0"):
         stats.judge_agreement(judged, judged[judged.attempt == 1])
+
+
+def test_two_real_runs_of_one_agent_are_no_check_of_its_judge(shared_data):
+    with pytest.raises(EvalkitError, match="separate runs"):
+        stats.judge_agreement(shared_data / "harbor-jobs/tb2-haiku", shared_data / "harbor-jobs/tb2-sonnet")
