@@ -44,7 +44,7 @@ def find_agent(agent: Any, command: str | None = None, env: Sequence[str] = ()) 
                 f"Unknown agent {agent!r}. Use {', '.join(NAMES)} or module:function. "
                 "Harbor's own agents, such as terminus-2, need --engine harbor."
             )
-        agent = load(agent)
+        agent = load(agent, is_agent=True)
     if hasattr(agent, "invoke"):
         return from_langchain(agent)
     if not hasattr(agent, "for_task"):

@@ -13,8 +13,6 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
-from importlib.machinery import PathFinder
-from math import inf
 from pathlib import Path, PurePath
 from string import Template
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -23,9 +21,8 @@ from typing import Any
 from evalkit.core.hashing import digest
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-_NOT_USERS = {"evalkit", *sys.stdlib_module_names}
+_PACKAGE = Path(__file__).parent.parent
 _DATA = (str, bytes, int, float, PurePath, dict, list, tuple, set, frozenset)
-_RECORDS = (SimpleNamespace, Namespace, Template)
 _METHODS = (FunctionType, property, cached_property, staticmethod, classmethod)
 _LOOKUPS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
 _MUTATORS = {"append", "add", "update", "extend", "setdefault", "pop", "insert", "remove", "clear"}
@@ -40,9 +37,9 @@ def fingerprint(agent: Any, *settings: Any) -> str:
     return digest([_describer_for(agent).describe(agent), settings])
 
 
-def brief_fingerprint(functions: Any) -> str:
-    """Leaves out what long lists and dicts hold. Each of a run's tasks may have a judge that reads one."""
-    return digest(_describer_for(functions, most_items=100).describe(functions))
+def task_fingerprint(judge: Any, task: str) -> str:
+    """For one of many tasks. Of a dict by task only its own entry counts, and other long data not at all."""
+    return digest(_describer_for(judge, task).describe(judge))
 
 
 def globals_read(agent: Any) -> dict[str, Any]:
@@ -65,21 +62,22 @@ def values_read(agent: Any) -> dict[str, Any]:
 def is_users(definition: Any) -> bool:
     """Whether a function, class or module is the user's own, rather than an installed library's."""
     name = definition.__name__ if isinstance(definition, ModuleType) else definition.__module__ or ""
-    if name.partition(".")[0] in _NOT_USERS:
+    if name.partition(".")[0] in {"evalkit", *sys.stdlib_module_names}:
         return False
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
 
-def _describer_for(agent: Any, most_items: float = inf) -> "_Describer":
+def _describer_for(agent: Any, task: str | None = None) -> "_Describer":
     """One function may change what another reads, so a first pass finds every change."""
-    first = _Describer(most_items=most_items)
+    first = _Describer(task=task)
     first.describe(agent)
-    return _Describer(first, most_items)
+    return _Describer(first, task)
 
 
 class _Describer:
-    def __init__(self, earlier: "_Describer | None" = None, most_items: float = inf) -> None:
-        self._most_items = most_items
+    def __init__(self, earlier: "_Describer | None" = None, task: str | None = None) -> None:
+        self._task = task
+        self.named: set[str] = set(earlier.named) if earlier else set()  # by the user's code
         self._seen: dict[int, Any] = {}
         self.changed: set[str] = set(earlier.changed) if earlier else set()  # `variable` or `.attribute`
         self.data: dict[str, Any] = {}  # the global data that counts
@@ -93,8 +91,13 @@ class _Describer:
         self._seen[id(value)] = value  # kept alive, so that its id is not used again
         if isinstance(version := inspect.getattr_static(value, "fingerprint", None), str):
             return version
-        if isinstance(value, dict | list | tuple | set | frozenset) and len(value) > self._most_items:
+        if self._task and isinstance(value, dict) and self._task in value:
+            return self.describe(value[self._task])
+        if self._task and isinstance(value, dict | list | tuple | set | frozenset) and len(value) > 100:
             return "long"
+        if isinstance(value, SimpleNamespace | Namespace):  # a script's options also say how much to run
+            held = {name: each for name, each in vars(value).items() if name in self.named}
+            return self.describe(_without(held, self.changed, "."))
         if isinstance(value, dict):
             return [[self.describe(key), self.describe(item)] for key, item in list(value.items())]
         if isinstance(value, list | tuple):
@@ -129,6 +132,7 @@ class _Describer:
         if function.__name__ not in ("__init__", "__post_init__"):
             self.changed |= _changed_by(code)
         names = sorted({name for each in _nested(code) for name in each.co_names})
+        self.named.update(names)
         read = {name: function.__globals__[name] for name in names if name in function.__globals__}
         for module in [each for each in (read | enclosed).values() if isinstance(each, ModuleType)]:
             if is_users(module):
@@ -140,11 +144,11 @@ class _Describer:
         self.data |= {name: value for name, value in read.items() if isinstance(value, _DATA)}
         enclosed = _without(enclosed, self.changed)
         parts = [code, function.__defaults__, function.__kwdefaults__, enclosed, read]
-        return self.describe([*parts, *_imported_by(code)])
+        return self.describe([*parts, *_imported_by(function)])
 
     def _instance(self, value: Any) -> Any:
         kind = type(value)
-        if is_users(kind) or kind.__module__.startswith("evalkit.") or isinstance(value, _RECORDS):
+        if is_users(kind) or kind.__module__.startswith("evalkit.") or isinstance(value, Template):
             its_class = self.describe(kind)  # first, since its methods say which fields change
             slots = [name for name, each in _methods(kind).items() if inspect.ismemberdescriptor(each)]
             held = getattr(value, "__dict__", {}) | {name: getattr(value, name, None) for name in slots}
@@ -189,18 +193,19 @@ def _changed_by(outer: CodeType) -> set[str]:
     return changed
 
 
-def _imported_by(outer: CodeType) -> list[str]:
-    """Hashes of the user's files that this code imports as it runs, and which may not be loaded yet."""
-    names = {
-        each.argval for code in _nested(outer) for each in _instructions(code) if each.opname == "IMPORT_NAME"
-    }
-    files = []
-    for top, *inner in (name.split(".") for name in sorted(names) if name):
-        spec = None if top in _NOT_USERS else PathFinder.find_spec(top)
-        if spec and spec.origin and not spec.origin.startswith(_LIBRARIES):
-            place = Path(spec.origin).parent.joinpath(*inner)
-            files += [place.with_suffix(".py"), place / "__init__.py"] if inner else [Path(spec.origin)]
-    return [digest(file) for file in files if file.is_file()]
+def _imported_by(function: FunctionType) -> list[str]:
+    """Hashes of the user's files that a function imports as it runs, and which may not be loaded yet."""
+    places = []
+    for code in _nested(function.__code__):
+        steps = [each for each in _instructions(code) if each.opname != "EXTENDED_ARG"]
+        for dots, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                above = Path(code.co_filename).parents[dots.argval - 1 : dots.argval] if dots.argval else None
+                for root in above or (Path(entry) for entry in sys.path if not entry.startswith(_LIBRARIES)):
+                    module = root.joinpath(*step.argval.split("."))
+                    places += [module, *(module / name for name in members.argval or ())]
+    files = (Path(f"{place}{end}") for place in places for end in (".py", "/__init__.py"))
+    return sorted({digest(file) for file in files if file.is_file() and not file.is_relative_to(_PACKAGE)})
 
 
 @lru_cache(maxsize=1000)

@@ -15,7 +15,7 @@ from evalkit.core import Mount, Observation, Tool, ToolCall, TrialError
 from evalkit.core.calling import call
 
 MAX_VIRTUAL = 256 * 2**20  # bytes
-ONLY_ASYNC = "No synchronous function|does not support sync invocation|Synchronous implementation of"
+WRONG_CALLING = "No synchronous function|does not support sync invocation|(Asy|Sy)nchronous implementation of"
 
 
 def from_langchain(agent: Any, name: str | None = None) -> "LangChainAgent":
@@ -51,8 +51,8 @@ class LangChainAgent:
             model = next((model for failure, model in recorder.failed_calls if failure is error), None)
             if model:
                 raise as_agents(models.failed_request(error, model)) from error
-            if re.search(ONLY_ASYNC, str(error)):
-                raise _misfit("has a part that is only async") from error
+            if re.search(WRONG_CALLING, str(error)):
+                raise _misfit("has a part that is only async, or only not") from error
             raise
 
     def _converse(self, graph: Any, episode: Episode, recorder: Any) -> None:
@@ -64,10 +64,10 @@ class LangChainAgent:
         invoke = partial(call, graph.ainvoke if _is_async(graph) else graph.invoke)
         messages: list[Any] = [("system", episode.system)] if episode.system else []
         # A Deep Agent with no sandbox keeps its files in the graph's state.
-        virtual = "files" in getattr(graph, "channels", ())
-        mounts = episode.mounts if virtual else ()
-        mounted = _texts_of(mounts, tuple(mount.digest for mount in mounts))
-        files = mounted | episode.files if virtual else {}
+        mounted, files = {}, {}
+        if "files" in getattr(graph, "channels", ()):
+            mounted = _texts_of(episode.mounts, tuple(mount.digest for mount in episode.mounts))
+            files = mounted | episode.files
         stored = {path: {"content": text, "encoding": "utf-8"} for path, text in files.items()}
         turn: str | None = episode.instruction
         while turn is not None:
@@ -75,16 +75,24 @@ class LangChainAgent:
             if hasattr(graph, "channels"):
                 state = invoke({"messages": messages, "files": stored}, config)
                 messages, stored = list((state or {}).get("messages", ())), (state or {}).get("files", {})
-                if not messages or messages[-1] == ("user", turn):
+                if (
+                    not messages
+                    or messages[-1] == ("user", turn)
+                    or getattr(messages[-1], "type", "") == "human"
+                ):
                     raise _misfit("does not answer in its state's `messages`")
                 recorder.saw(messages)
                 if stored:
                     now = {path: file["content"] for path, file in stored.items()}
                     episode.files = {path: text for path, text in now.items() if text != mounted.get(path)}
             else:
-                messages.append(invoke(turn if _takes_text(graph) else messages, config))
-            said = str(getattr(messages[-1], "text", messages[-1]))
-            turn = None if episode.finished else episode.reply(said)
+                whole = "\n\n".join(map(_text, messages))
+                messages.append(invoke(whole if _takes_text(graph) else messages, config))
+            turn = None if episode.finished else episode.reply(_text(messages[-1]))
+
+
+def _text(message: Any) -> str:
+    return str(message[1] if isinstance(message, tuple) else getattr(message, "text", message))
 
 
 def _misfit(what: str) -> TrialError:
@@ -115,7 +123,7 @@ def _texts_of(mounts: tuple[Mount, ...], digests: tuple[str, ...]) -> dict[str, 
         f"{mount.target}/{file.relative_to(mount.source)}".removesuffix("/."): file
         for mount in mounts
         for file in [mount.source, *mount.source.rglob("*")]
-        if file.is_file()
+        if file.is_file() and file.resolve().is_relative_to(mount.source.resolve())  # as in a sandbox
     }
     if sum(file.stat().st_size for file in files.values()) > MAX_VIRTUAL:
         message = f"A built Deep Agent holds the task's files in memory, up to {MAX_VIRTUAL >> 20} MB."

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from shlex import quote
 
 from evalkit.agents.clock import Clock
 from evalkit.core import ExecResult, Sandbox
@@ -31,7 +32,7 @@ class Shell:
     def tail(self, path: str, size: int) -> str:
         """The end of a log. Unlike the rest, it can be had just after the deadline."""
         with self.busy:
-            return self._sandbox.exec(f"tail -c {size} {path}", timeout=10).output
+            return self._sandbox.exec(f"tail -c {size} {quote(path)}", timeout=10).output
 
     @blocking
     def read(self, path: str) -> bytes:

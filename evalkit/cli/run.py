@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -142,14 +143,20 @@ def run(
 
         runs = [each | {"model": name} for each in runs for name in expand(model_group)]
 
-    def job_of(each: dict[str, Any]) -> Any:
+    names = [
+        "__".join(str(options.get(key, each[key])) for key in ("agent", "model") if key in each)
+        for each in runs
+    ]
+
+    def job_of(place: int, each: dict[str, Any]) -> Any:
         arguments: dict[str, Any] = each | options | {"env": [*each.get("env", ()), *(env or ())]}
         if arguments.get("out") and (model_group or (out and len(runs) > 1)):
-            name = "__".join(str(each[key]) for key in ("agent", "model") if each.get(key))
+            earlier = names[:place].count(names[place])  # entries may differ only in their settings
+            name = names[place] + (f"__{earlier + 1}" if earlier else "")
             arguments["out"] = Path(arguments["out"], re.sub(r"[^\w.-]+", "-", name))
         return run_job(**arguments)
 
-    finish(map(job_of, runs))
+    finish(starmap(job_of, enumerate(runs)))
 
 
 def finish(jobs: Iterable[Any]) -> None:

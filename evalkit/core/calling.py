@@ -1,14 +1,18 @@
 """Calling the functions that users bring, plain or `async`."""
 
+import ctypes
 import inspect
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
 LOOP_THREAD = "evalkit event loop"
+# Told the seconds that an `async` function has lost to another's blocking calls.
+when_held_up: ContextVar[Callable[[float], None]] = ContextVar("when_held_up", default=lambda seconds: None)
 
 
 def call(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -33,3 +37,10 @@ def blocking(function: Callable[P, T]) -> Callable[P, T]:
         return in_thread(function, *arguments, **keywords)
 
     return wrapper
+
+
+def interrupt(thread: threading.Thread) -> None:
+    """Raise SystemExit in a thread once it next runs Python, so that no endless loop slows the run."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+    )

@@ -5,40 +5,41 @@ own loop is left alone.
 """
 
 import asyncio
+import atexit
 import logging
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import greenback
 
-from evalkit.core.calling import LOOP_THREAD
+from evalkit.core.calling import LOOP_THREAD, interrupt, when_held_up
+from evalkit.core.errors import TrialError
 
 MOST_THREADS = 10_000  # each trial may be waiting for several blocking calls
-PATIENCE = 2  # seconds for the loop to answer before it counts as blocked
+GLANCE = 0.05  # seconds between looks at whose task is running
+PATIENCE = 2.0  # seconds for the loop to answer before it counts as blocked
+ADVICE = "Await that call instead, wrap it in asyncio.to_thread, or make the function a plain `def`."
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, since a fork does not copy the thread
-_choosing = threading.Lock()
-_warned = threading.Event()
+# The calls that the running code is part of, the outermost first: an agent's, then that of its async tool.
+_calls: ContextVar[tuple[object, ...]] = ContextVar("calls", default=())
+_loops: dict[int, "_SharedLoop"] = {}  # by process, since a fork does not copy the thread
+_choosing, _one_warning = threading.Lock(), threading.Lock()
 
 
 def wait_for(awaitable: Awaitable[Any]) -> Any:
     if threading.current_thread().name == LOOP_THREAD:
         return greenback.await_(awaitable)
-    loop = _loop()
-    future = asyncio.run_coroutine_threadsafe(_awaited(awaitable), loop)
-    try:
-        # A little at a time, since a thread can be abandoned only while it runs Python.
-        while not wait([future], 0.25).done:
-            if not (_warned.is_set() or _answers(loop)):
-                _warn_of_blocking()
-        return future.result()
-    finally:
-        if future.cancel() and not _answers(loop) and _loops.get(os.getpid()) is loop:
-            _loops.pop(os.getpid(), None)  # it may never come back, and later trials must not wait for it
+    with _choosing:
+        if not (shared := _loops.get(os.getpid())) or shared.given_up:
+            shared = _loops[os.getpid()] = _SharedLoop()
+    return shared.run(awaitable)
 
 
 def in_thread(function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
@@ -48,43 +49,87 @@ def in_thread(function: Callable[..., Any], /, *arguments: Any, **keywords: Any)
     return greenback.await_(asyncio.to_thread(function, *arguments, **keywords))
 
 
-def _loop() -> asyncio.AbstractEventLoop:
-    with _choosing:
-        if not (loop := _loops.get(os.getpid())):
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
-            loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
-            loop.set_task_factory(_task)
-            threading.Thread(target=_run, args=(loop,), name=LOOP_THREAD, daemon=True).start()
-        return loop
+class _SharedLoop:
+    def __init__(self) -> None:
+        self.given_up = self._exiting = False
+        self._calls_of: WeakKeyDictionary[asyncio.Task[Any], tuple[object, ...]] = WeakKeyDictionary()
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
+        self._loop.set_task_factory(self._task)
+        # With nest_asyncio, libraries call this inside a task. Running the loop there would break the others.
+        self._loop.run_until_complete = greenback.await_  # type: ignore[assignment,method-assign]
+        self._thread = threading.Thread(target=self._serve, name=LOOP_THREAD, daemon=True)
+        self._thread.start()
+        atexit.register(self._stop)
 
+    def run(self, awaitable: Awaitable[Any]) -> Any:
+        call, outer = object(), _calls.get()
+        token = _calls.set((*outer, call))
+        future = asyncio.run_coroutine_threadsafe(_awaited(awaitable), self._loop)
+        _calls.reset(token)
+        try:
+            self._watch(future, call, outermost=not outer)
+            return future.result()
+        except BaseException:
+            self._end(future, call)
+            raise
 
-def _run(loop: asyncio.AbstractEventLoop) -> None:
-    while True:
-        with suppress(SystemExit, KeyboardInterrupt):  # the task that raised it has passed it on already
-            loop.run_forever()
+    def _watch(self, future: Future[Any], call: object, outermost: bool) -> None:
+        """A little at a time, since a thread can be abandoned only while it runs Python."""
+        looked, held_up = time.monotonic(), 0.0
+        while not wait([future], GLANCE).done:
+            if self.given_up:
+                message = f"Another trial's `async` function never came back from a blocking call. {ADVICE}"
+                raise TrialError(message, "EventLoopBlockedError")
+            before, looked = looked, time.monotonic()
+            if outermost and (running := self._running()) and call not in running:
+                when_held_up.get()(looked - before)
+                held_up += looked - before
+                if held_up > PATIENCE and _one_warning.acquire(blocking=False):
+                    message = (
+                        "An `async` function is making a blocking call, which holds up the other trials."
+                    )
+                    logging.getLogger("evalkit").warning(f"{message} {ADVICE}")
 
+    def _end(self, future: Future[Any], call: object) -> None:
+        """Cancel what a failed call began. One that succeeds may leave tasks that later calls share."""
 
-def _task(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Any], **options: Any) -> Any:
-    task = asyncio.Task(greenback.with_portal_run(_awaited, work), loop=loop, **options)
-    task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
-    return task
+        def cancel_tasks() -> None:
+            for task, calls in list(self._calls_of.items()):
+                if call in calls:
+                    task.cancel()
+
+        self._loop.call_soon_threadsafe(cancel_tasks)
+        if future.cancel() and self._is_blocked_by(call):
+            interrupt(self._thread)
+            self.given_up |= self._is_blocked_by(call)
+
+    def _running(self) -> tuple[object, ...]:
+        task = asyncio.current_task(self._loop)
+        return self._calls_of.get(task, ()) if task else ()
+
+    def _is_blocked_by(self, call: object) -> bool:
+        answered = threading.Event()
+        self._loop.call_soon_threadsafe(answered.set)
+        return not answered.wait(PATIENCE) and call in self._running()
+
+    def _task(self, loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, Any], **options: Any) -> Any:
+        task = asyncio.Task(greenback.with_portal_run(_awaited, work), loop=loop, **options)
+        task.add_done_callback(lambda _: work.close())  # it may have been cancelled before it began
+        self._calls_of[task] = _calls.get()
+        return task
+
+    def _serve(self) -> None:
+        while not self._exiting:
+            with suppress(BaseException):  # such as a task's SystemExit, which its caller gets too
+                self._loop.run_forever()
+
+    def _stop(self) -> None:
+        """Python crashes if it shuts down while a thread switches between greenlets."""
+        self._exiting = True
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(PATIENCE)
 
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
-
-
-def _answers(loop: asyncio.AbstractEventLoop) -> bool:
-    answered = threading.Event()
-    loop.call_soon_threadsafe(answered.set)
-    return answered.wait(PATIENCE)
-
-
-def _warn_of_blocking() -> None:
-    with _choosing:
-        if not _warned.is_set():
-            _warned.set()
-            logging.getLogger("evalkit").warning(
-                "An `async` function is making a blocking call, which holds up the other trials. "
-                "Await it instead, wrap it in asyncio.to_thread, or make the function a plain `def`."
-            )

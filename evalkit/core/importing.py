@@ -11,24 +11,25 @@ from typing import Any
 from evalkit.core.errors import EvalkitError
 from evalkit.core.hashing import digest
 
-_folders: set[str] = set()  # those that files have been loaded from
+_folders: set[str] = set()  # those that agents have been loaded from
 
 
-def load(reference: str) -> Any:
+def load(reference: str, is_agent: bool = False) -> Any:
     """The object named by `module:name` or `path/to/file.py:name`. The working folder is searched first."""
     module, _, name = reference.rpartition(":")
+    file = Path(module).expanduser().absolute() if module.endswith(".py") else None
+    folder = str(file.parent if file else Path.cwd())
+    if is_agent:
+        _search_first(folder)
+    elif folder not in sys.path:
+        sys.path.insert(0, folder)
     try:
-        if module.endswith(".py"):
-            return getattr(_module_at(Path(module).expanduser().absolute()), name)
-        if str(Path.cwd()) not in sys.path:
-            sys.path.insert(0, str(Path.cwd()))
-        return getattr(import_module(module), name)
+        return getattr(_module_at(file) if file else import_module(module), name)
     except Exception as error:
         raise EvalkitError(f"Cannot load {reference}: {type(error).__name__}: {error}") from error
 
 
 def _module_at(file: Path) -> ModuleType:
-    _search_first(str(file.parent))
     name = file.stem
     if "." in name or (name in sys.modules and _file_of(sys.modules[name]) != str(file)):
         name = f"{name.replace('.', '_')}_{digest(str(file))[:8]}"

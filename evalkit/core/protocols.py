@@ -68,6 +68,7 @@ class Submission:
     state: Any = None
     sandbox: Sandbox | None = None
     artifacts: dict[str, bytes] = field(default_factory=dict)
+    cut_short: bool = False  # whether the agent crashed, or was stopped at a limit
 
     @property
     def answer(self) -> str | None:

@@ -13,14 +13,16 @@ from typing import Any
 
 from evalkit.core import EvalkitError
 from evalkit.evidence.corpus import Stamps, stamps
-from evalkit.evidence.sql import query_files
+from evalkit.evidence.sql import Columns, query_files, values_of
 from evalkit.evidence.sql_tables import NUMBER
 from evalkit.evidence.wording import mentions, plain
+from evalkit.matcher import matches
 
 MAX_HOPS, MAX_LENGTH, MAX_FACTS = 50, 20_000, 200
 MAX_SEARCHED_BYTES = 20 * 2**20
 IS_SQL = re.compile(r"\s*(select\b.*\bfrom\b|with\b.*\bselect\b)", re.IGNORECASE | re.DOTALL)
 RANKING = re.compile(r"\border\s+by\b(?:[^()]|\((?:[^()]|\([^()]*\))*\))*?(?=\s+limit\b)", re.IGNORECASE)
+FIGURE = re.compile(r"(-?)[$€£]?(-?(?:0|[1-9]\d*)(?:\.(\d+))?) ?[^\d.]*")
 TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
@@ -47,7 +49,7 @@ class OwnChain:
         if status != "unchecked" and len(tied := self._ends_of_ties(listing)) > 1:
             status, reason = "ambiguous", f"An unbroken tie decides it: the files give {' or '.join(tied)}."
         if not self.hops[-1].sql and not any(mentions(self.key, value) for value in values):
-            hops.append(self._resolve(OwnHop("The answer", facts=(self.key,)), hops, listing))
+            hops.append(self._resolve(OwnHop("The answer", facts=(self.key,)), hops, listing, {}))
         return {
             "status": status,
             "key": self.key,
@@ -59,8 +61,9 @@ class OwnChain:
 
     def _follow(self, hops: Iterable[OwnHop], listing: Stamps) -> list[dict[str, Any]]:
         resolved: list[dict[str, Any]] = []
+        results: dict[str, Columns] = {}
         for hop in hops:
-            resolved.append(self._resolve(hop, resolved, listing))
+            resolved.append(self._resolve(hop, resolved, listing, results))
         return resolved
 
     def _ends_of_ties(self, listing: Stamps) -> list[str]:
@@ -75,15 +78,18 @@ class OwnChain:
                 results[frozenset(fact for [fact] in last["facts"])] = last["result"]
         return list(results.values())
 
-    def _resolve(self, hop: OwnHop, earlier: list[dict[str, Any]], listing: Stamps) -> dict[str, Any]:
-        facts = list(hop.facts)
+    def _resolve(
+        self, hop: OwnHop, earlier: list[dict[str, Any]], listing: Stamps, results: dict[str, Columns]
+    ) -> dict[str, Any]:
+        """It adds its own result to `results`."""
+        result: Columns = {"value": list(hop.facts)}
         files: list[str] = []
         if hop.sql and self.files:
-            results = {f"hop{one['id']}": [fact for [fact] in one["facts"]] for one in earlier}
             try:
-                facts, files = query_files(self.files, listing, hop.sql, results, MAX_FACTS)
+                result, files = query_files(self.files, listing, hop.sql, results, MAX_FACTS)
             except EvalkitError as error:
                 raise EvalkitError(f"Hop {len(earlier) + 1} ({hop.sql[:80]}): {error}") from error
+        results[f"hop{len(earlier) + 1}"], facts = result, values_of(result)
         sources = [source for fact in facts[:4] if (source := self._find(fact, files, listing))]
         return {
             "id": len(earlier) + 1,
@@ -106,10 +112,17 @@ class OwnChain:
             return "unchecked", "Its last hop is an expected fact, so nothing recomputes the key."
         if empty := [hop["id"] for hop in hops if not hop["facts"]]:
             return "unchecked", f"The query of hop {empty[0]} finds nothing."
-        fitting = [value for value in values if _agrees(self.key, value)]
-        if len(fitting) == len(values):
-            return "ok", ""
-        return "ambiguous" if fitting else "wrong", f"The files give {hops[-1]['result']}."
+        gives = f"The files give {hops[-1]['result']}"
+        fitting = [value for value in values if _agrees(self.key, value) or _is_part(value, self.key)]
+        if len(fitting) < len(values):
+            return "ambiguous" if fitting else "wrong", f"{gives}."
+        words = set(re.findall(r"\w+", _bare(self.key))) - {
+            "and",
+            *re.findall(r"\w+", _bare(" ".join(values))),
+        }
+        if words and not any(_agrees(self.key, value) for value in values):
+            return "ambiguous", f"{gives}, and the key says more."
+        return "ok", ""
 
     def _find(self, fact: str, names: list[str], listing: Stamps) -> dict[str, Any] | None:
         """The first line that states the fact. A short number is on too many lines to mean anything."""
@@ -125,15 +138,22 @@ class OwnChain:
 
 
 def _agrees(key: str, value: str) -> bool:
-    """A key with decimals may be rounded, but it keeps its sign."""
-    figure = re.fullmatch(r"(-?)[$€£]?(-?(?:0|[1-9]\d*)(?:\.(\d+))?) ?[^\d.]*", plain(key).strip())
-    if figure and NUMBER.fullmatch(value):
-        margin = 0.5 * 10 ** -len(figure[3]) if figure[3] else 0
-        return abs(float(figure[2]) * (-1 if figure[1] else 1) - float(value)) <= margin + 1e-9
-    key, value = (
-        re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", one)).lower() for one in (key, value)
-    )
-    return TRUTHS.get(key, key) == TRUTHS.get(value, value) or mentions(key, value) or mentions(value, key)
+    """A figure may be rounded, but it keeps its sign."""
+    if figure := NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip()):
+        margin = 0.5 * 10 ** -len(figure[3] or "") + 1e-9
+        close = abs(float(figure[2]) * (-1 if figure[1] else 1) - float(value)) <= margin
+        return close or matches(value, key)
+    same_truth = TRUTHS.get(key.lower(), key) == TRUTHS.get(value.lower(), value)
+    return same_truth or mentions(_bare(value), _bare(key)) or matches(value, key)
+
+
+def _is_part(value: str, key: str) -> bool:
+    is_figure = NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip())
+    return not is_figure and mentions(_bare(key), _bare(value))
+
+
+def _bare(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)).lower()
 
 
 def parse_hops(value: Any, files: str | Path | None, key: str) -> OwnChain:

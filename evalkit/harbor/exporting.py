@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def export(
     suite = taskset.source.partition("?")[0]
     suite = suite if suite.partition(":")[0] in SUITES else ""
     settings = _settings(suite, image or default_image(), network, allow_hosts, judge_model)
-    root = Path(out).expanduser()
+    settings, root = replace(settings, cluster_by=taskset.cluster_by), Path(out).expanduser()
     folders = [root / _folder_name(task.id) for task in taskset]
     if len({folder.name.lower() for folder in folders}) < len(folders):
         raise EvalkitError("Two task ids differ only in case, so their folders would be one on a Mac.")
@@ -65,12 +66,20 @@ def export(
         plan[root / ".gitignore"] = _gitignore(name for files in shared.values() for name in files)
 
     missing, changed = _compare(plan)
-    if changed and not overwrite:
+    # Agents would go on reading a file that has left the corpus, perhaps because it gave an answer away.
+    corpora = (path for folder in folders for path in folder.glob("environment/files/**/*"))
+    stale = [path for path in corpora if path not in plan and not path.is_dir()]
+    if (changed or stale) and not overwrite:
         raise EvalkitError(
-            f"Nothing was written, as this would replace {_some(changed)}. "
+            f"Nothing was written, as this would replace or remove {_some([*changed, *stale])}. "
             "Export to another folder, or pass --overwrite (overwrite=True in Python)."
         )
     write_files(missing | changed)
+    for path in stale:
+        path.unlink()
+    others = sorted({path.parent for path in root.glob("*/task.toml")} - set(folders))
+    if others and tasks is None and limit is None:
+        logger.warning(f"{root} also holds tasks that are not in this source: {_some(others)}.")
     for note in taskset.notes:
         logger.warning(note)
     return folders
@@ -178,5 +187,5 @@ def _link(existing: Path, new: Path) -> bool:
     return True
 
 
-def _some(paths: Plan) -> str:
+def _some(paths: Iterable[Path]) -> str:
     return listed([str(path) for path in paths], 3)

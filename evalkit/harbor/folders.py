@@ -65,7 +65,10 @@ def load_folders(folders: Iterable[Path], source: str) -> TaskSet:
         keys = ", ".join(f"{key} (in {count})" for key, count in unknown.items())
         logger.warning("%s: task.toml keys that have no effect, here or in Harbor: %s.", source, keys)
     rejudged = any(not isinstance(task.judge, ScriptJudge) for task in tasks)
-    return TaskSet(tasks, source, notes=(CONTEXTBENCH_NOTE,) if rejudged else ())
+    [cluster_by, *others] = {str(task.metadata.get("cluster_by") or "") for task in tasks} or {""}
+    return TaskSet(
+        tasks, source, None if others else cluster_by or None, notes=(CONTEXTBENCH_NOTE,) if rejudged else ()
+    )
 
 
 def _resembles_task(folder: Path) -> bool:

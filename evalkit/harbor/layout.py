@@ -16,6 +16,7 @@ from evalkit.harbor.job_config import without_nulls
 from evalkit.judges import choose_judges
 from evalkit.judges.keyed import Matcher
 from evalkit.judges.rubric import DEFAULT_RUBRIC
+from evalkit.tasks.table import OR_REPLY
 
 Files = dict[str, str | Path]
 
@@ -35,14 +36,17 @@ class Settings:
     network: str = "allowlist"
     allow_hosts: Sequence[str] = ()
     judge_model: str | None = None
+    cluster_by: str | None = None
 
 
 def own_files(task: Task, settings: Settings) -> Files:
     """What differs from task to task, and belongs in version control."""
     case = _case(task, settings)
     solve = f"#!/bin/sh\nprintf '%s\\n' {shlex.quote(case.ground_truth)} > {ANSWER_FILE}\n"
+    # Harbor hands the verifier no reply.
+    instruction = task.instruction.replace(f"{ANSWER_FILE}{OR_REPLY}", f"{ANSWER_FILE}.")
     return {
-        "instruction.md": task.instruction + "\n",
+        "instruction.md": instruction + "\n",
         "task.toml": _task_toml(task, settings),
         "environment/Dockerfile": _dockerfile(task.environment, settings.image),
         "solution/solve.sh": solve,
@@ -57,7 +61,7 @@ def shared_files(task: Task) -> Files:
     if _is_dabstep(task):
         files["tests/scoring.py"] = _source("suites/dabstep/scoring.py")
     else:
-        for module in sorted((_PACKAGE / "judges" / "matcher").glob("*.py")):
+        for module in sorted((_PACKAGE / "matcher").glob("*.py")):
             files[f"tests/matcher/{module.name}"] = _source(module)
         files["tests/rubric.py"] = _source("judges/rubric.py")
         files["tests/rubric.txt"] = getattr(task.judge, "rubric", None) or DEFAULT_RUBRIC
@@ -102,6 +106,8 @@ def _task_toml(task: Task, settings: Settings) -> str:
         metadata.setdefault("source_difficulty", metadata["difficulty"])
     if settings.source or suite_of(task) == "contextbench":  # which would change how it is judged
         metadata["source"] = settings.source or "table"
+    if settings.cluster_by:
+        metadata["cluster_by"] = settings.cluster_by
     tables: dict[str, Any] = {"schema_version": "1.4", "metadata": metadata | {"exported_by": "evalkit"}}
     if task.timeout:
         tables["agent"] = {"timeout_sec": float(task.timeout)}

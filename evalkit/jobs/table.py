@@ -83,8 +83,11 @@ class TableJob(Job):
 
     @cached_property
     def _contents(self) -> list[str]:
-        rows = self.trials[["task", "agent", "model", "answer", "score"]]
-        return [digest(row)[:12] for row in rows.astype(object).where(rows.notna(), None).to_numpy().tolist()]
+        rows = self.trials.drop(columns=["attempt", "trial"]).to_dict("records")
+        hashes = pd.Series([digest(_present(row))[:12] for row in rows])
+        return (
+            hashes + "-" + hashes.groupby(hashes).cumcount().astype(str)
+        ).tolist()  # equal rows differ too
 
     def _label(self, position: int, entry: dict[str, Any]) -> None:
         super()._label(position, entry | {"row": self._contents[position]})

@@ -200,10 +200,7 @@ class JobWriter:
         for record, attempts in read_tasks(self.path):
             if (task := given.pop(record.id, None)) is None:
                 yield record, attempts
-            elif self._scored and record.judge_code not in (
-                None,
-                self._judge_codes.get(task.id, record.judge_code),
-            ):
+            elif self._scored and self._has_new_judge(record):
                 raise EvalkitError(
                     f"Cannot resume {self.path}: the judge of {task.id} has changed. {_ELSEWHERE}"
                 )
@@ -216,6 +213,10 @@ class JobWriter:
                 raise EvalkitError(f"Cannot resume {self.path}: task {task.id} has changed. {_ELSEWHERE}")
         for task in given.values():
             yield TaskRecord.of(task), self._attempts
+
+    def _has_new_judge(self, record: TaskRecord) -> bool:
+        then, now = record.judge_code, self._judge_codes.get(record.id)
+        return bool(then and now and then != now)
 
     def _recover(self) -> None:
         """Take stock of the trials, and clear away what a kill left: half a trial, or a replaced try."""

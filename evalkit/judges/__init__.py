@@ -17,8 +17,8 @@ from evalkit.judges.choice import choose_judges
 from evalkit.judges.criteria import llm_judge
 from evalkit.judges.grading import grade, judge_name
 from evalkit.judges.keyed import KeyJudge, Matcher, RubricJudge
-from evalkit.judges.matcher import matches
 from evalkit.judges.scorer import TrajectoryScorer
+from evalkit.matcher import matches
 
 __all__ = [
     "KeyJudge",

@@ -6,8 +6,8 @@ from typing import Any
 from evalkit import models
 from evalkit.core import EvalkitError, Judge, Submission, Verdict
 from evalkit.core.hashing import digest
-from evalkit.judges.matcher import judge_answer
 from evalkit.judges.rubric import DEFAULT_RUBRIC, SCHEMA, check_score, fill, temperature
+from evalkit.matcher import judge_answer
 
 NAME_A_MODEL = "Name one with --judge-model (judge_model= in Python) or JUDGE_MODELS"
 NO_ANSWER = Verdict(0.0, "The agent gave no answer.")

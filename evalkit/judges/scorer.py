@@ -126,11 +126,15 @@ def _check(assertion: Assertion, trajectory: Trajectory) -> Verdict:
         raise JudgeError(
             f"{describe(assertion)} returned a tuple. To give a reason, return Verdict(passed, reason)."
         )
-    if isinstance(result, Iterator) or (isinstance(result, list) and any(one is False for one in result)):
+    if isinstance(result, Iterator) or (isinstance(result, list) and any(map(_is_a_no, result))):
         raise JudgeError(f"{describe(assertion)} gave several results. Wrap them in all(...) or any(...).")
     # None fails too: it is what re.search gives for no match.
     advice = " (a function made of asserts must end with `return True`)" if result is None else ""
     return Verdict(float(bool(result)), f"it returned {result!r:.200}{advice}")
+
+
+def _is_a_no(item: Any) -> bool:
+    return item is None or (type(item).__name__.startswith("bool") and not item)  # NumPy has its own
 
 
 def refuse_if_empty(judge: object) -> None:

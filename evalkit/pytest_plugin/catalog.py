@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from evalkit.core import EvalkitError
@@ -48,9 +47,15 @@ def _collected(tests: Sequence[Path]) -> dict[str, list[tuple[str, ...]]]:
     from evalkit.pytest_plugin.plugin import category_of
 
     items: list[Any] = []
-    collector = SimpleNamespace(pytest_collection_finish=lambda session: items.extend(session.items))
+
+    class Collector:
+        def pytest_collection_finish(self, session: Any) -> None:
+            items.extend(session.items)
+
     with redirect_stdout(io.StringIO()) as printed:
-        status = pytest.main(["--collect-only", "-q", *(str(path.absolute()) for path in tests)], [collector])
+        status = pytest.main(
+            ["--collect-only", "-q", *(str(path.absolute()) for path in tests)], [Collector()]
+        )
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
         raise EvalkitError(f"pytest could not collect the evals.\n{printed.getvalue()[-2000:]}")
     found: dict[str, list[tuple[str, ...]]] = defaultdict(list)

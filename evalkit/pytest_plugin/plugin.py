@@ -29,7 +29,8 @@ _fixture_runs = pytest.StashKey[dict[str, list[state.Run]]]()  # those of each f
 def pytest_load_initial_conftests(parser: pytest.Parser, args: list[str]) -> Generator[None, Any, Any]:
     """Add an option only if it is used and the project's conftest has not, so that the two never clash."""
     result = yield
-    given = {str(argument).partition("=")[0] for argument in args}
+    _, unknown = parser.parse_known_and_unknown_args(args)
+    given = {argument.partition("=")[0] for argument in unknown} | ({"-h", "--help"} & set(args))
     for name, settings in OPTIONS.items():
         flag = f"--{name.replace('_', '-')}"
         if given & {flag, "-h", "--help"}:

@@ -1,11 +1,12 @@
 """Calling the user's code in a way that lets a trial go on without it, should it never return."""
 
-import ctypes
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any
+
+from evalkit.core.calling import interrupt
 
 
 class Background(Future[Any]):
@@ -20,11 +21,9 @@ class Background(Future[Any]):
         self._thread.start()
 
     def abandon(self) -> None:
-        """Raise SystemExit in the thread once it next runs Python, so that no endless loop slows the run."""
         with self._ending:  # a thread that has ended may have passed its number on
             if not self.done():
-                thread = ctypes.c_ulong(self._thread.ident or 0)
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(SystemExit))
+                interrupt(self._thread)
 
     def _run(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         try:

@@ -35,6 +35,12 @@ def check_run(
     if refusal and agent_name(spec.agent) not in ("oracle", "nop"):
         raise EvalkitError(refusal)
     _check_out(out, tasks)
+    if judge_model and not any(
+        hasattr(each.judge, name) for each in specs for name in ("model", "with_model")
+    ):
+        logger.warning(
+            f"No judge of these tasks asks a model, so {models.model_name(judge_model)} is not used."
+        )
     if pair := next((name for name in spec.env if "=" in name), None):
         name = pair.partition("=")[0]
         raise EvalkitError(

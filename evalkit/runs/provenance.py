@@ -8,12 +8,12 @@ from typing import Any
 from evalkit import models
 from evalkit.agents import agent_name
 from evalkit.agents.builtin import Command
-from evalkit.agents.fingerprint import brief_fingerprint, fingerprint, globals_read, is_users
+from evalkit.agents.fingerprint import fingerprint, globals_read, is_users, task_fingerprint
 from evalkit.core import EvalkitError, RunInfo, Task
 from evalkit.core.hashing import digest
 from evalkit.core.importing import load
 from evalkit.jobs import Job
-from evalkit.judges import judge_name
+from evalkit.judges import TrajectoryScorer, judge_name
 from evalkit.judges.rubric import default_judge_model
 from evalkit.runs.trial import TrialSpec
 from evalkit.suites import load_tasks
@@ -64,16 +64,15 @@ def judge_settings(judge: Any, judge_model: Any) -> dict[str, str]:
     return {key: value for key, value in named.items() if value}
 
 
-def judge_codes(specs: Sequence[TrialSpec]) -> dict[str, str]:
+def judge_codes(tasks: Iterable[Task]) -> dict[str, str]:
     """By task, for a resume to notice an edit to a judge or an assertion that the user gave a task."""
-    known: dict[int, str | None] = {}
-    for judge in (spec.task.judge for spec in specs):
-        if judge and id(judge) not in known:
-            parts = [judge, *getattr(judge, "assertions", ())]
-            inner = (getattr(part, "func", part) for part in parts)
-            own = [part for part, code in zip(parts, inner, strict=True) if is_users(code)]
-            known[id(judge)] = brief_fingerprint(own)[:12] if own else None
-    return {spec.task.id: code for spec in specs if (code := known.get(id(spec.task.judge)))}
+    codes = {}
+    for task in tasks:
+        if isinstance(task.judge, TrajectoryScorer):
+            codes[task.id] = task_fingerprint(task.judge.assertions, task.id)[:12]
+        elif task.judge and is_users(getattr(task.judge, "func", task.judge)):
+            codes[task.id] = task_fingerprint(task.judge, task.id)[:12]
+    return codes
 
 
 def current_tasks(job: Job, source: Any = None) -> dict[str, Task]:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evalkit.core import EvalkitError, Fault, Submission, Task, Trial
+from evalkit.core import EvalkitError, Fault, Task, Trial
 from evalkit.jobs import Job, JobWriter, load_job
 from evalkit.jobs.layout import read_manifest
 from evalkit.jobs.masking import MASKED
@@ -169,7 +169,7 @@ def _regraded(job: Job, spec: TrialSpec) -> Trial:
     if task.hash == record.hash and MASKED in (record.key or ""):
         task = replace(task, answer=record.key)  # a right answer was stored masked in the same way
     before, trial.verdict = trial.score, None
-    judge_trial(trial, spec, Submission(task, trial.trajectory, trial.state, None, trial.artifacts))
+    judge_trial(trial, spec, task)
     judged = [trial.trajectory.answer or "", *trial.trajectory.files.values()]
     if trial.verdict and trial.verdict.score < (before or 0) and any(MASKED in text for text in judged):
         message = "A secret in its answer was masked when it was stored, so it cannot be judged again."

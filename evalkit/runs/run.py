@@ -100,7 +100,7 @@ def run(
     checks.check_numbers(1, None, judge_timeout=judge_timeout)
     checks.check_run(specs, path, attempts, concurrency, max_cost, judge_model)
     info = run_info(taskset, specs, allow_hosts, judge_settings(judge, judge_model))
-    early_stop = None if baseline is None else EarlyStop(baseline, [task.id for task in chosen], attempts)
+    early_stop = None if baseline is None else EarlyStop(baseline, chosen, attempts, info)
     if early_stop:
         by_id = {spec.task.id: spec for spec in specs}
         specs = [by_id[task_id] for task_id in early_stop.order]
@@ -111,7 +111,7 @@ def run(
         sandboxes = workers.executor.submit(checks.check_machine, checks.distinct_needs(specs)).result()
         info = replace(info, sandboxes=sandboxes, attempts=attempts, concurrency=workers.width)
         planned = [spec.task for spec in specs]
-        codes = {} if judge else judge_codes(specs)
+        codes = {} if judge else judge_codes(planned)
         with (
             _tracer(path, info, planned, trace) as tracer,
             JobWriter(path, info, planned, judge_codes=codes) as writer,

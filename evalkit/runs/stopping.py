@@ -4,11 +4,11 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evalkit.core import EvalkitError, Fault, Trial
-from evalkit.core.wording import dollars
+from evalkit.core import EvalkitError, Fault, RunInfo, Task, Trial
+from evalkit.core.wording import dollars, listed
 from evalkit.jobs import Masker
 from evalkit.runs.faults import is_outage
 
@@ -114,7 +114,7 @@ class EarlyStop(StopRule):
     Results count in the drawn order, not as they finish: failures often take longer than successes.
     """
 
-    def __init__(self, baseline: Any, task_ids: list[str], attempts: int) -> None:
+    def __init__(self, baseline: Any, tasks: Sequence[Task], attempts: int, info: RunInfo) -> None:
         from evalkit.stats.sequential import SequentialTest
 
         if attempts > 1:
@@ -122,7 +122,14 @@ class EarlyStop(StopRule):
                 "A run that stops early takes one attempt per task; more would not be fresh evidence."
             )
         self._test = SequentialTest(baseline)
-        self.order = list(self._test.order(task_ids))
+        self._test.leave_out_changed({task.id: task.hash for task in tasks})
+        values = {task.id: task.metadata.get(info.cluster_by or "") for task in tasks}
+        clusters = {task: str(value) for task, value in values.items() if value not in (None, "")}
+        self.order = self._test.order(values, clusters=clusters)
+        if self._test.judges and not set(self._test.judges) & set(info.judges):
+            logger.warning(
+                f"The baseline was judged by {listed(self._test.judges)}, so a difference may be the judges'."
+            )
         self.note = self._test.note
         self._waiting = deque(self.order)
         self._scores: dict[str, float | None] = {}

@@ -27,7 +27,7 @@ from evalkit.core import (
     Verdict,
     World,
 )
-from evalkit.core.calling import call
+from evalkit.core.calling import call, when_held_up
 from evalkit.judges import Matcher, grade, judge_name
 from evalkit.runs import collect
 from evalkit.runs.background import Background
@@ -108,7 +108,7 @@ def _attempt(spec: TrialSpec, trial: Trial, sandbox: LazySandbox, clock: Clock) 
         trial.fault = trial.fault or Fault("OutputLengthExceededError", str(error), "agent")
     trial.trajectory.answer = collect.answer_of(task, trial.trajectory, returned)
     trial.artifacts = collect.artifacts(task, sandbox)
-    judge_trial(trial, spec, Submission(task, trial.trajectory, trial.state, sandbox, trial.artifacts))
+    judge_trial(trial, spec, task, sandbox)
 
 
 def _play(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
@@ -130,6 +130,7 @@ def _play(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
 
 
 def _outcome(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
+    when_held_up.set(episode.clock.refund)
     try:
         answer = answer_text(call(agent, episode))
         episode.clock.check()
@@ -142,9 +143,10 @@ def _outcome(agent: Any, episode: Episode) -> tuple[str | None, Fault | None]:
         return None, agents_fault(error)
 
 
-def judge_trial(trial: Trial, spec: TrialSpec, submission: Submission) -> None:
+def judge_trial(trial: Trial, spec: TrialSpec, task: Task, sandbox: Any = None) -> None:
     """Give the trial a verdict, or the fault that kept it from one."""
     trial.judge = judge_name(spec.judge)
+    submission = Submission(task, trial.trajectory, trial.state, sandbox, trial.artifacts, bool(trial.fault))
     try:
         with _phase(trial, "verifier"):
             trial.verdict = _verdict(spec.judge, submission, spec.judge_timeout)

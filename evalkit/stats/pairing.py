@@ -7,7 +7,7 @@ import pandas as pd
 from evalkit.core.tables import column_name
 from evalkit.jobs import Job
 from evalkit.stats.intervals import ALPHA, Difference, paired_test
-from evalkit.stats.scores import cluster_column, clusters_of, is_bounded, task_means
+from evalkit.stats.scores import cluster_column, clusters_of, hashes_differ, is_bounded, task_means
 from evalkit.stats.sequential import early_stopping, sequential_test
 
 
@@ -37,7 +37,7 @@ class Pairing:
         for task in a.tasks:
             if task not in b.tasks:
                 continue
-            if not include_changed and _changed(a.hashes.get(task), b.hashes.get(task)):
+            if not include_changed and hashes_differ(a.hashes.get(task), b.hashes.get(task)):
                 self.changed.append(task)
             elif task in a.means and task in b.means:
                 paired.append(task)
@@ -69,7 +69,8 @@ class Pairing:
         """The difference on these rows of `pairs`."""
         if self.stopped and len(pairs):
             scaled = _as_dict(pairs.set_index("task")["difference"] / self.span)
-            difference, low, high, p_value = sequential_test(scaled, self.stopped)
+            clusters = dict(zip(scaled, self.clusters(pairs["task"]) or (), strict=False))
+            difference, low, high, p_value = sequential_test(scaled, self.stopped, clusters)
             return Difference(difference * self.span, low * self.span, high * self.span, p_value)
         test = paired_test(pairs["difference"].tolist(), self.clusters(pairs["task"]), self.span)
         if self.bounded and len(pairs):
@@ -91,13 +92,6 @@ class Pairing:
 
 def _as_dict(values: pd.Series) -> dict[str, Any]:
     return dict(zip(values.index.tolist(), values.tolist(), strict=True))  # several times faster than to_dict
-
-
-def _changed(first: str | None, second: str | None) -> bool:
-    """Hashes that were made in different ways say nothing."""
-    if not first or not second or first == second:
-        return False
-    return first.rpartition(":")[0] == second.rpartition(":")[0]
 
 
 def _reran_failures(first: Side, left_out: list[str], paired: list[str]) -> bool:

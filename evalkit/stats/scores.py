@@ -109,3 +109,10 @@ def only_part(job: Job) -> Job:
             "Give a job or table of one of them; in Python, `job.split()` has each."
         )
     return job
+
+
+def hashes_differ(first: str | None, second: str | None) -> bool:
+    """Whether a task has changed. Hashes that were made in different ways say nothing."""
+    if not first or not second or first == second:
+        return False
+    return first.rpartition(":")[0] == second.rpartition(":")[0]

@@ -6,7 +6,8 @@ time in 20, however long it is played.
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from evalkit.core.hashing import digest
 from evalkit.core.wording import counted
 from evalkit.jobs import Job, load_job
 from evalkit.stats.intervals import ALPHA, Difference
-from evalkit.stats.scores import is_bounded, only_part, task_means
+from evalkit.stats.scores import hashes_differ, is_bounded, judges_of, only_part, task_means
 
 STOPPED_EARLY, MAY_STOP = "Stopped early", "Set to stop early"
 # The stake is split among bettors who each risk a fixed share of what they hold, on a gain or on a loss.
 _SHARES = np.array([0.15, 0.3, 0.5, 0.7, 0.9])
 BETS = np.concatenate([_SHARES, -_SHARES])
+
+Clusters = Mapping[str, Hashable]  # by task
 
 
 class SequentialTest:
@@ -34,16 +37,27 @@ class SequentialTest:
         self.decision: str | None = None
         self._name = job.name
         self._waiting: dict[str, float] = task_means(job.trials).dropna().to_dict()
+        self._hashes = job.trials.set_index("task")["task_hash"].dropna().to_dict()
+        self.judges = judges_of(job.trials)
         self._seed = 0
         self._paired = 0
         self._log_wealth = np.zeros(len(BETS))
 
-    def order(self, task_ids: Iterable[str], seed: int = 0) -> list[str]:
-        """The tasks in random order. Those that the baseline has no score for come last."""
+    def leave_out_changed(self, hashes: Mapping[str, str]) -> None:
+        for task, now in hashes.items():
+            if hashes_differ(self._hashes.get(task), now):
+                self._waiting.pop(task, None)
+
+    def order(self, task_ids: Iterable[str], seed: int = 0, clusters: Clusters | None = None) -> list[str]:
+        """The tasks in random order. Those that get no bet come last."""
         self._seed = seed
         tasks = _shuffled(task_ids, seed)
-        if self._waiting.keys().isdisjoint(tasks):
-            raise EvalkitError(f"The baseline {self._name} has a score for none of these tasks.")
+        chosen = _one_of_each([task for task in tasks if task in self._waiting], clusters)
+        self._waiting = {task: self._waiting[task] for task in chosen}
+        if not chosen:
+            raise EvalkitError(
+                f"The baseline {self._name} has a score for none of these tasks as they are now."
+            )
         return sorted(tasks, key=lambda task: task not in self._waiting)
 
     @property
@@ -82,14 +96,17 @@ def early_stopping(job: Job) -> str | None:
     return next((text for text in said if text.startswith((STOPPED_EARLY, MAY_STOP))), None)
 
 
-def sequential_test(differences: Mapping[str, float], stopped: str) -> Difference:
+def sequential_test(
+    differences: Mapping[str, float], stopped: str, clusters: Clusters | None = None
+) -> Difference:
     """Play the bets again in the run's order, for a p-value and an interval that hold at any stop."""
     seed = re.search(r"\(seed (-?\d+)\)", stopped)
-    values = np.array([differences[task] for task in _shuffled(differences, int(seed[1]) if seed else 0)])
+    tasks = _one_of_each(_shuffled(differences, int(seed[1]) if seed else 0), clusters)
+    values = np.array([differences[task] for task in tasks])
     wealth = _log_wealth(values, 0)
     # Trials that were under way at the stop must not undo it, so read the bets where they stood highest.
     seen = values[: wealth.argmax() + 1] if wealth.max() > -np.log(ALPHA) else values
-    mean = float(values.mean())
+    mean = fmean(differences.values())
     p_value = float(np.exp(-max(wealth.max(), 0)))
     return Difference(mean, min(_limit(seen, -1), mean), max(_limit(seen, 1), mean), p_value)
 
@@ -97,6 +114,14 @@ def sequential_test(differences: Mapping[str, float], stopped: str) -> Differenc
 def _shuffled(task_ids: Iterable[str], seed: int) -> list[str]:
     """Sorted by a hash, so that any part of a suite keeps the order that it had in the whole."""
     return sorted(task_ids, key=lambda task: digest([seed, task]))
+
+
+def _one_of_each(tasks: list[str], clusters: Clusters | None) -> list[str]:
+    """The first task of each cluster. Variants of one question are no fresh evidence."""
+    firsts: dict[Hashable, str] = {}
+    for task in tasks:
+        firsts.setdefault((clusters or {}).get(task, (task,)), task)
+    return list(firsts.values())
 
 
 def _log_wealth(values: np.ndarray, difference: float) -> np.ndarray:

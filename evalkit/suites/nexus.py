@@ -82,7 +82,8 @@ def parse_calls(text: str) -> list[Any]:
         raise ValueError(f"it is longer than {MAX_CHARACTERS:,} characters")
     fenced = re.search(r"```(?:\w*\n)?(.*?)(?:```|$)", text, re.DOTALL)
     try:
-        statements = ast.parse((fenced[1] if fenced else text).strip("` \t\r\n")).body
+        code = (fenced[1] if fenced else text).strip("` \t\r\n")
+        statements = ast.parse(re.sub(r"(?m)^[ \t]+", "", code)).body
         return [_form(each.value if isinstance(each, ast.Expr) else each) for each in statements]
     except SyntaxError as error:
         raise ValueError(error.msg) from error

@@ -17,6 +17,7 @@ from evalkit.tasks.cache import keep
 from evalkit.tasks.giveaways import SAMPLE, Giveaways
 from evalkit.tasks.taskset import TaskSet
 
+OR_REPLY = ", or reply with it."
 READ_AS_MISSING = "pandas reads NA and None as missing, and 007 as 7: give load_tasks the file itself."
 
 
@@ -32,7 +33,7 @@ def load_table(source: Any, files: str | Path | None, parse_hops: Callable[..., 
     sample = [str(row.get("question")).strip() for row in islice(rows.values(), SAMPLE)]
     environment = Environment(mounts=mounts(folder, Giveaways(path, sample)) if folder else ())
     place = f"The files that you need are in {FILES}. " if folder else ""
-    guidance = f"\n\n{place}Give the answer alone: write it to {ANSWER_FILE}, or reply with it."
+    guidance = f"\n\n{place}Give the answer alone: write it to {ANSWER_FILE}{OR_REPLY}"
 
     tasks: dict[str, Task] = {}
     for number, (line, row) in enumerate(rows.items(), 1):

@@ -202,29 +202,6 @@ def test_async_trials_share_clients_and_do_not_hold_each_other_up(model_server, 
     assert run(tasks, agent, concurrency=4, out=tmp_path).trials["score"].tolist() == [1] * 12
 
 
-def test_an_async_agent_that_exits_or_blocks_for_ever_spoils_no_later_trial(monkeypatch):
-    monkeypatch.setattr(event_loop, "PATIENCE", 0.2)
-    released, loops = threading.Event(), []
-
-    async def exits(episode):
-        loops.append(asyncio.get_running_loop())
-        raise SystemExit(3)
-
-    async def blocks(episode):
-        released.wait()
-
-    async def right(episode):
-        return "42"
-
-    assert attempt(exits).fault.kind == "SystemExit"
-    assert attempt(blocks, limits={"timeout": 0.2}).fault.kind == "AgentTimeoutError"
-    for _ in range(1000):
-        if loops[0] in event_loop._loops.values():
-            released.wait(0.02)
-    assert attempt(right, limits={"timeout": 30}).score == 1
-    released.set()
-
-
 def test_files_of_one_name_are_different_agents(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [*sys.path])
     names = ["v1/my_agent.py", "v2/my_agent.py", "v3/email.py", "v4/my_agent.v4.py"]
@@ -235,6 +212,8 @@ def test_files_of_one_name_are_different_agents(tmp_path, monkeypatch):
         file.with_name("my_prompt.py").write_text(f"TEXT = {name!r}")
     for name in [*names, names[0]]:
         assert attempt(f"{tmp_path / name}:run").trajectory.answer == name * 2
+    monkeypatch.chdir(tmp_path / "v2")
+    assert attempt("my_agent:run").trajectory.answer == names[1] * 2
     assert hasattr(sys.modules["email"], "message_from_string")
 
 
@@ -248,3 +227,47 @@ def test_a_call_is_recorded_as_it_was_made():
 
     trial = attempt(agent, question(world=lambda stage: world))
     assert trial.trajectory.tool_calls[0].arguments == {"items": ["a", "b"]}
+
+
+def test_one_async_trials_blocking_call_costs_the_others_no_marks(tmp_path, monkeypatch):
+    monkeypatch.setattr(event_loop, "PATIENCE", 0.3)
+    waiting, released = asyncio.Event(), threading.Event()
+
+    async def agent(episode):
+        if episode.task_id == "blocks":
+            await waiting.wait()
+            released.wait()
+        elif episode.task_id == "beside":
+            waiting.set()
+            await asyncio.sleep(0.01)
+        return "42"
+
+    tasks = [question("blocks", timeout=4), question("beside", timeout=2)]
+    try:
+        first = run(tasks, agent, out=tmp_path)
+        assert first.trials["error"].str.partition(":")[0].tolist() == [
+            "AgentTimeoutError",
+            "EventLoopBlockedError",
+        ]
+        assert run(tasks, agent, out=tmp_path).scores == {"blocks": [0], "beside": [1]}
+    finally:
+        released.set()
+
+
+def test_an_async_agent_that_exits_takes_its_tasks_with_it_and_leaves_the_loop():
+    cancelled = threading.Event()
+
+    async def child():
+        try:
+            await asyncio.sleep(600)
+        finally:
+            cancelled.set()
+
+    async def exits(episode):
+        episode.child = asyncio.create_task(child())
+        await asyncio.sleep(0)
+        raise SystemExit(3)
+
+    assert attempt(exits).fault.kind == "SystemExit"
+    assert cancelled.wait(60)
+    assert attempt(lambda episode: asyncio.sleep(0, "42")).score == 1

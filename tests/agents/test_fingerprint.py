@@ -161,17 +161,28 @@ def test_a_notebook_edit_to_a_table_or_to_what_the_agent_also_changes_is_refused
     ],
 )
 def test_an_edit_counts_whatever_holds_the_value(held):
-    source = f"{held}\ndef agent(episode): return C"
+    source = f"{held}\ndef agent(episode): return C.p"
     assert fingerprint(defined(source)) == fingerprint(defined(source))
     assert fingerprint(defined(source)) != fingerprint(defined(source.replace("41", "42")))
 
 
-def test_so_does_one_to_a_module_that_is_imported_inside_the_agent(tmp_path, monkeypatch):
-    (tmp_path / "my_wording.py").write_text("PROMPT = 'short'")
+def test_an_option_that_the_agent_never_reads_does_not_count():
+    source = (
+        "from argparse import Namespace\nC = Namespace(say='a', tries=1)\ndef agent(episode): return C.say"
+    )
+    assert fingerprint(defined(source)) == fingerprint(defined(source.replace("1", "2")))
+
+
+@pytest.mark.parametrize(
+    "line", ["from mine.words import A", "from mine import words", "from .words import A"]
+)
+def test_an_edit_to_a_module_that_is_imported_inside_the_agent_counts(tmp_path, monkeypatch, line):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/words.py").write_text("A = 'short'")
     monkeypatch.syspath_prepend(tmp_path)
-    agent = defined("def agent(episode):\n    import json, pytest\n    from my_wording import PROMPT")
+    agent = defined(
+        compile(f"def agent(episode):\n    import json\n    {line}", tmp_path / "mine/agent.py", "exec")
+    )
     before = fingerprint(agent)
-    agent(None)
-    assert fingerprint(agent) == before
-    (tmp_path / "my_wording.py").write_text("PROMPT = 'much longer'")
+    (tmp_path / "mine/words.py").write_text("A = 'much longer'")
     assert fingerprint(agent) != before

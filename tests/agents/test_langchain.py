@@ -96,12 +96,18 @@ def test_a_deep_agents_virtual_files_are_the_tasks(model_server):
 
 def test_a_deep_agents_virtual_files_include_the_mounted_ones(model_server, tmp_path):
     deepagents = pytest.importorskip("deepagents")
-    (tmp_path / "a.txt").write_text("six times seven")
-    write = call("write_file", file_path="/app/answer.txt", content="42")
-    model_server.respond = script(call("read_file", file_path="/app/files/a.txt"), write, "Done")
-    task = question(environment=Environment(mounts=(Mount(tmp_path, "/app/files"),)))
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/a.txt").write_text("six times seven")
+    (tmp_path / "key.txt").write_text("hunter2")
+    (tmp_path / "files/link.txt").symlink_to("../key.txt")
+    reads = [call("read_file", file_path=f"/app/files/{name}.txt") for name in ("a", "link")]
+    model_server.respond = script(
+        *reads, call("write_file", file_path="/app/answer.txt", content="42"), "Done"
+    )
+    task = question(environment=Environment(mounts=(Mount(tmp_path / "files", "/app/files"),)))
     trajectory = attempt(deepagents.create_deep_agent(models.chat_model(MODEL)), task).trajectory
     assert "six times seven" in trajectory.agent_steps[0].observations[0].text
+    assert "hunter2" not in trajectory.pretty()
     assert trajectory.files == {"/app/answer.txt": "42"}
 
 
@@ -120,7 +126,7 @@ def test_a_graph_with_an_async_tool_is_run_and_limited(model_server, create_agen
 
 def test_a_graph_that_cannot_be_called_or_read_stops_the_run(model_server, create_agent):
     from langchain.agents.middleware import wrap_model_call
-    from langgraph.graph import START, StateGraph
+    from langgraph.graph import START, MessagesState, StateGraph
 
     @wrap_model_call
     async def only_async(request, handler):
@@ -128,7 +134,9 @@ def test_a_graph_that_cannot_be_called_or_read_stops_the_run(model_server, creat
 
     elsewhere = StateGraph(TypedDict("State", {"messages": list, "answer": str}))
     elsewhere.add_node("say", lambda state: {"answer": "42"}).add_edge(START, "say")
-    for graph in (elsewhere.compile(), create_agent(models.chat_model(MODEL), middleware=[only_async])):
+    silent = StateGraph(MessagesState).add_node("say", lambda state: {}).add_edge(START, "say")
+    with_middleware = create_agent(models.chat_model(MODEL), middleware=[only_async])
+    for graph in (elsewhere.compile(), silent.compile(), with_middleware):
         trial = attempt(graph)
         assert (trial.score, trial.fault.fatal) == (None, True)
         assert "function of the episode" in trial.fault.message
@@ -138,8 +146,9 @@ def test_a_chain_that_starts_with_a_prompt_gets_the_instruction(model_server):
     from langchain_core.prompts import ChatPromptTemplate
 
     model_server.respond = script("42")
-    assert attempt(ChatPromptTemplate([("user", "Q: {question}")]) | models.chat_model(MODEL)).score == 1
-    assert model_server.requests[-1]["messages"][0]["content"] == "Q: What is six times seven?"
+    chain = ChatPromptTemplate([("user", "Q: {question}")]) | models.chat_model(MODEL)
+    assert attempt(chain, system_prompt="Be brief.").score == 1
+    assert model_server.requests[-1]["messages"][0]["content"] == "Q: Be brief.\n\nWhat is six times seven?"
 
 
 def test_a_job_names_no_model_that_a_built_agent_never_called(model_server, create_agent, tmp_path, caplog):

@@ -11,7 +11,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from evalkit.judges.matcher import judge_answer
+from evalkit.matcher import judge_answer
 
 verdicts = Path(os.environ["EVALKIT_DATA"], "contextbench-runs", "verdicts.jsonl")
 counts = {"even": Counter(), "odd": Counter(), "all": Counter()}

@@ -138,3 +138,11 @@ def test_doctor_gives_the_fix_for_a_missing_key(cli):
     printed = cli("doctor").stdout
     assert "export ANTHROPIC_API_KEY" in printed
     assert "bwrap-host" in printed
+
+
+def test_entries_of_a_job_file_that_differ_only_in_settings_get_a_folder_each(cli, tmp_path):
+    (tmp_path / "two.csv").write_text("question,answer\nSix times seven?,42\n")
+    entries = [{"name": "nop", "kwargs": {"system_prompt": prompt}} for prompt in "ab"]
+    (tmp_path / "job.json").write_text(json.dumps({"agents": entries}))
+    assert cli("run", "two.csv", "-c", "job.json", "-o", "both").returncode == 0
+    assert sorted(path.name for path in (tmp_path / "both").iterdir()) == ["nop", "nop__2"]

@@ -152,6 +152,12 @@ def test_a_query_never_sees_another_tasks_hops(shop):
         ("-1200", "-$1,200", "ok"),
         ("7", "007", "wrong"),
         ("2 > 1", "Yes", "ok"),
+        ("250.0 / 3", "83", "ok"),
+        ("3", "three", "ok"),
+        ("'2024-03-05'", "5 March 2024", "ok"),
+        ("'York'", "New York", "ambiguous"),
+        ("customer", "Bolt and Acme", "ok"),
+        ("customer", "Acme, Bolt, Cork", "ambiguous"),
         ("'Zürich'", "Zurich", "ok"),
     ],
 )
@@ -244,3 +250,16 @@ def test_expected_facts_in_a_question_table_find_the_first_one_missed(shop, tmp_
     job = ek.run(ek.load_tasks(tmp_path / "questions.jsonl", files=shop), agent, out=tmp_path / "job")
     found = diagnose(job.tasks["q1"].evidence, job.trial("q1").trajectory, passed=False)
     assert [(hop.state, hop.seen_at) for hop in found.hops] == [("used", 2), ("missed", None)]
+
+
+@pytest.mark.parametrize(
+    "hops",
+    [
+        "SELECT amount FROM t WHERE firm = 'Acme' -> SELECT sum(amount) FROM hop1",
+        "SELECT firm FROM t LIMIT 1 -> SELECT sum(amount) FROM t WHERE firm IN (SELECT firm FROM hop1)",
+        "SELECT firm, amount FROM t LIMIT 1 -> SELECT sum(amount) FROM t WHERE firm IN hop1",
+    ],
+)
+def test_an_earlier_hop_keeps_its_rows_and_column_names(tmp_path, hops):
+    (tmp_path / "t.csv").write_text("firm,amount\nAcme,100\nAcme,100\nAcme,50\nBolt,7\n")
+    assert computed(tmp_path, hops) == "250"

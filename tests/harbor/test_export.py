@@ -216,3 +216,24 @@ def test_the_command(tmp_path, monkeypatch):
     assert result.stdout == "Exported 2 tasks to d\nCalibrated 1 task in c.json\nStamped 1 task in d\n"
     assert ek.load_tasks("d")[first].metadata["difficulty"] == "hard"
     assert "--out DIR" in str(CliRunner().invoke(build(), ["export", "synthetic"]).exception)
+
+
+def test_an_export_asks_for_the_file_and_keeps_nothing_that_has_left_the_corpus(tmp_path, caplog):
+    (tmp_path / "files").mkdir()
+    for name in ("kept", "gone"):
+        (tmp_path / "files" / name).write_text(name)
+    table = pd.DataFrame({"id": ["a", "b"], "question": ["One?", "Two?"], "answer": ["1", "2"]})
+    folder, _ = ek.export(table, tmp_path / "out", files=tmp_path / "files")
+    assert (folder / "instruction.md").read_text().endswith("write it to /app/answer.txt.\n")
+
+    (tmp_path / "files/gone").unlink()
+    with pytest.raises(EvalkitError, match=r"remove .*gone"):
+        ek.export(table[:1], tmp_path / "out", files=tmp_path / "files")
+    ek.export(table[:1], tmp_path / "out", files=tmp_path / "files", overwrite=True)
+    assert [file.name for file in folder.glob("environment/files/*")] == ["kept"]
+    assert "not in this source" in caplog.text
+
+
+def test_an_export_keeps_its_suites_clusters(tmp_path, dabstep):
+    ek.export("dabstep:dev", tmp_path / "out")
+    assert ek.load_tasks(tmp_path / "out").cluster_by == "template"

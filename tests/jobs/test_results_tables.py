@@ -140,3 +140,10 @@ def test_each_model_keeps_its_attempts_in_a_sheet_in_any_order(tmp_path):
 
 def test_an_empty_cost_is_not_nothing(tmp_path):
     assert summarize(from_text(tmp_path, "task,score,cost\na,1,1.5\nb,0,\n"))["cost"].isna().all()
+
+
+def test_equal_rows_keep_a_label_each(tmp_path):
+    job = from_text(tmp_path, "task,score\nq,1\nq,0\nq,0\n")
+    job.label("q", 2, "first")
+    job.label("q", 3, "second")
+    assert from_text(tmp_path, "task,score\nq,0\nq,0\nq,1\n").labels["attempt"].tolist() == [1, 2]

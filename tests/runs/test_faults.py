@@ -302,7 +302,9 @@ def test_too_many_files_to_collect_is_no_pass(bwrap, monkeypatch):
     assert (trial.score, trial.fault.origin) == (None, "sandbox")
 
 
-@pytest.mark.parametrize("results", [lambda t: (False for _ in "a"), lambda t: [True, False]])
+@pytest.mark.parametrize(
+    "results", [lambda t: (False for _ in "a"), lambda t: [True, False], lambda t: [None]]
+)
 def test_an_assertion_with_several_results_is_no_pass(results):
     trial = attempt(right, judge=ek.TrajectoryScorer().success(results))
     assert (trial.score, "all(...)" in trial.fault.message) == (None, True)

@@ -271,15 +271,34 @@ def test_regrade_is_not_misled_by_a_key_that_was_masked(tmp_path, monkeypatch, c
     assert (ek.regrade(job, tmp_path / "new").scores, "have changed" in caplog.text) == ({"a": [1]}, False)
 
 
-@pytest.mark.parametrize("as_assertion", [False, True])
-def test_a_resume_refuses_an_edit_to_a_tasks_own_judge(tmp_path, as_assertion):
-    def task(name, wanted):
-        def check(given):
-            return given.answer == wanted
+@pytest.mark.parametrize(
+    "judge",
+    [
+        lambda keys, name: lambda given: given.answer == keys[given.task.id],
+        lambda keys, name: ek.TrajectoryScorer().success(lambda given: given.answer == keys[name]),
+        lambda keys, name: ek.TrajectoryScorer().success(ek.final_text_contains(keys[name])),
+    ],
+)
+def test_a_resume_refuses_an_edit_to_a_tasks_own_judge_and_takes_more_tasks(tmp_path, judge):
+    def run(attempts, **keys):
+        tasks = [ek.Task(name, "Which?", judge=judge(keys, name)) for name in keys]
+        return ek.run(tasks, right, attempts=attempts, out=tmp_path)
 
-        return ek.Task(name, "Which?", judge=ek.TrajectoryScorer().success(check) if as_assertion else check)
-
-    ek.run([task("a", "42")], right, out=tmp_path)
-    assert ek.run([task("b", "7"), task("a", "42")], right, attempts=2, out=tmp_path).scores["a"] == [1, 1]
+    run(1, a="42")
+    assert run(2, b="7", a="42").scores["a"] == [1, 1]
     with pytest.raises(ek.EvalkitError, match="the judge of a has changed"):
-        ek.run([task("a", "41")], right, attempts=3, out=tmp_path)
+        run(3, a="41")
+
+
+def test_a_baseline_counts_one_task_of_a_cluster_and_none_that_has_changed(tmp_path):
+    tasks = [question(f"q{n}", metadata={"template": n % 3}) for n in range(30)]
+    baseline = ek.run(tasks, "nop", out=tmp_path / "a")
+    job = ek.run(ek.TaskSet(tasks, cluster_by="template"), right, baseline=baseline, out=tmp_path / "b")
+    assert (job.stopped, ek.compare(job, baseline)["outcome"][0]) == (None, "unclear")
+    with pytest.raises(ek.EvalkitError, match="none of these tasks as they are now"):
+        ek.run([question(task.id, key="7") for task in tasks], right, baseline=baseline, out=tmp_path / "c")
+
+
+def test_a_judge_model_that_no_judge_uses_is_named(tmp_path, caplog):
+    ek.run(TASKS[:1], right, judge=lambda given: 1, judge_model="openai:m", out=tmp_path)
+    assert "openai:m is not used" in caplog.text

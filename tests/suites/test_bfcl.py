@@ -101,3 +101,8 @@ def test_more_than_twenty_steps_in_a_turn_fail(bfcl):
     steps = [Step(index, "agent", Action(tool_calls=[ToolCall("id", "pwd", {})])) for index in range(21)]
     result = task.judge(Submission(task, Trajectory(steps), {"calls": task.content["expected"]}))
     assert (result.score, "more than 20 steps" in result.rationale) == (0, True)
+
+
+def test_a_crash_is_not_the_choice_to_make_no_call(bfcl, tmp_path):
+    job = ek.run("bfcl:irrelevance", lambda episode: {}["typo"], limit=1, out=tmp_path)
+    assert job.trials["score"].tolist() == [0]

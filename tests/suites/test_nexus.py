@@ -117,3 +117,7 @@ def test_each_key_can_be_written_from_what_the_agent_is_shown(shared_data, sourc
         assert all(name in shown for name in re.findall(r"(\w+)[(=]", task.answer))
     assert list(ek.run(tasks, "oracle", out=tmp_path / "oracle").trials.score) == [1] * size
     assert list(ek.run(tasks, "nop", out=tmp_path / "nop").trials.score) == [0] * size
+
+
+def test_indentation_makes_no_difference():
+    assert parse_calls("```python\n    f(1);\n     g(2)\n```") == parse_calls("f(1); g(2)")

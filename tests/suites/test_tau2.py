@@ -109,3 +109,12 @@ def test_the_calculator_only_calculates(tasks, expression):
     assert desk.calculate("(155.33 - 147.05) / -2") == "-4.14"
     with pytest.raises((ValueError, OverflowError, SyntaxError)):
         desk.calculate(expression)
+
+
+def test_a_crash_before_the_first_word_is_no_pass(tasks):
+    idle = next(task for task in tasks if not task.judge.expected_changes() and not task.judge.statements)
+    left = {"changes": {}, "hung_up": False}
+    scores = [
+        idle.judge(ek.Submission(idle, ek.Trajectory(), left, cut_short=cut)).score for cut in (False, True)
+    ]
+    assert scores == [1, 0]

@@ -9,7 +9,7 @@ from evalkit import judges
 from evalkit.core import Agent, Task, Trajectory, Verdict
 from evalkit.core.paths import bundled
 from evalkit.judges.assertions import Assertion, TextCheck, absolute
-from evalkit.judges.matcher import judge_answer
+from evalkit.matcher import judge_answer
 from evalkit.suites.behaviour.scripts import Script, ScriptedWorld, patterns
 from evalkit.suites.behaviour.task import eval_task
 from evalkit.suites.registry import Suite, check_variant

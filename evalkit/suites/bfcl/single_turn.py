@@ -38,6 +38,8 @@ class CallJudge:
         calls = steps[0] if steps else []
         if any(UNPARSED in call.arguments for call in calls):
             calls = []  # the makers count a reply that cannot be decoded as no call
+        if submission.cut_short and not submission.trajectory.agent_steps:
+            return Verdict(0.0, "The agent was cut short before it could reply.")
         if "relevance" in category:
             right = bool(calls) != ("irrelevance" in category)
             made = f"called {calls[0].name}" if calls else "made no call"

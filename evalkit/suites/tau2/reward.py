@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from evalkit import models
-from evalkit.core import Submission, Trajectory, Verdict
+from evalkit.core import Submission, Verdict
 from evalkit.judges import TrajectoryScorer, llm_judge
 from evalkit.suites.tau2.conversation import Case
 
@@ -38,7 +38,7 @@ class Reward:
         trajectory, state = submission.trajectory, submission.state
         rows = self._database_rows(state["changes"])
         wrong = sum(not row["right"] for row in rows)
-        checks = {"The conversation came to an end": not _cut_short(trajectory, state)}
+        checks = {"The conversation came to an end": not _cut_short(submission)}
         if self.checks_database:
             checks["The database ends as the reference actions leave it"] = not wrong
         said = [step.action.text.lower().replace(",", "") for step in trajectory.agent_steps]
@@ -76,9 +76,12 @@ class Reward:
         return sorted(rows, key=lambda row: row["right"])
 
 
-def _cut_short(trajectory: Trajectory, state: dict[str, Any]) -> bool:
+def _cut_short(submission: Submission) -> bool:
     """Whether the user ran out of turns, or a limit or a crash stopped the agent in the middle of its own."""
-    if state["hung_up"] or not trajectory.agent_steps:
+    trajectory, state = submission.trajectory, submission.state
+    if state["hung_up"]:
         return False
+    if not trajectory.agent_steps:
+        return submission.cut_short
     last = trajectory.steps[-1]
     return bool(state.get("out_of_turns") or last.source == "user" or last.action.tool_calls)
