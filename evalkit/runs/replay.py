@@ -9,13 +9,23 @@ from typing import Any
 from evalkit.agents.builtin import COMMAND_CALL, start_program
 from evalkit.agents.limits import Limits
 from evalkit.agents.tools import MODEL_OUTPUT_LIMIT, observe
-from evalkit.core import EvalkitError, ExecResult, Observation, Sandbox, SandboxError, Step, ToolCall
+from evalkit.core import (
+    Environment,
+    EvalkitError,
+    ExecResult,
+    Observation,
+    Sandbox,
+    SandboxError,
+    Step,
+    ToolCall,
+)
 from evalkit.jobs import load_job
 from evalkit.jobs.files import is_number
 from evalkit.jobs.masking import MASKED
 from evalkit.runs.provenance import current_tasks
 from evalkit.runs.trial import prepared
-from evalkit.sandboxes import open_sandbox
+from evalkit.sandboxes import choose_sandbox, open_sandbox
+from evalkit.tasks.harbor_files import Solution
 
 # The shell tools of well-known agents, and the argument that holds the command.
 SHELL_TOOLS = {"bash": "command", "execute": "command", "shell": "command", "bash_command": "keystrokes"}
@@ -106,7 +116,8 @@ def replay(
 ) -> Replay:
     """Run a trial's commands again up to and including `step` (all by default), in a new sandbox."""
     job = load_job(job)
-    steps = job.trial(task, attempt).trajectory.steps
+    trial = job.trial(task, attempt)
+    steps = trial.trajectory.steps
     if step is not None and not 0 <= step <= len(steps):
         raise EvalkitError(f"Attempt {attempt} at {task} has {len(steps)} steps, so there is no step {step}.")
     found = current_tasks(job, tasks).get(task)
@@ -117,16 +128,28 @@ def replay(
         )
     environment = prepared(found, ()).environment
     try:
-        opened = open_sandbox(environment, sandbox)
+        opened = open_sandbox(
+            environment, _as_then(environment, trial.sandbox) if sandbox == "auto" else sandbox
+        )
     except SandboxError as error:
         raise EvalkitError(str(error)) from error
     rebuilt = Replay(opened, f"{task}, attempt {attempt}, as of step {len(steps) if step is None else step}")
     if job.info.fingerprint and job.tasks[task].hash != found.hash:
         rebuilt.differences.append(Difference(0, "the task", "Its text or files have changed since the run."))
+    if job.info.agent == "oracle" and isinstance(found.solution, Solution):
+        found.solution.upload(opened)
     timeout = job.info.settings.get("limits.command_timeout", Limits.command_timeout)
     for each in steps[:step]:
         rebuilt.play(each, each.extra.get("timeout", timeout) if job.info.fingerprint else timeout)
     return rebuilt
+
+
+def _as_then(environment: Environment, kind: str | None) -> str:
+    """The trial's own kind of sandbox, if this machine has it."""
+    try:
+        return choose_sandbox(environment, kind or "auto")
+    except EvalkitError:
+        return "auto"
 
 
 def _difference(then: Observation | None, result: ExecResult) -> str | None:

@@ -43,7 +43,7 @@ def uses_engine_network(environment: Environment, engine: str) -> bool:
 class Container(Machine):
     def __init__(self, engine: str, environment: Environment, image: Image, user: str | None) -> None:
         super().__init__(engine, environment, start_folder(environment, image), user or image.user)
-        self.entrypoint = image.entrypoint
+        self.entrypoint, self.image_user = image.entrypoint, image.user
         self.name = f"evalkit-{os.urandom(8).hex()}"
         self._image = image
         self._user_shells: dict[str, Shell] = {}

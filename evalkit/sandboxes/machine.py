@@ -20,6 +20,7 @@ MAX_FILE = 256 * 2**20  # also for all of a tree's files together
 MAX_TREE_FILES = 20_000
 MAX_PROCESSES = 4096
 MAX_ARGUMENT = 30_000  # characters that fit in the kernel's 128 KiB for one argument
+ENTRYPOINT = Path(__file__).with_name("entrypoint.bash")
 LOG_FOLDERS = ("/logs/agent", "/logs/artifacts", "/logs/verifier")
 
 
@@ -39,9 +40,11 @@ class Machine(ABC):
     shell: Shell
     gateway: Gateway
     entrypoint: Sequence[str] = ()
+    image_user = ""
 
     def __init__(self, kind: str, environment: Environment, workdir: str, user: str | None) -> None:
         self.kind, self.environment, self.user = kind, environment, user
+        self._image_workdir = workdir
         self.workdir = posixpath.normpath(posixpath.join(workdir, environment.workdir or "."))
         self._resources = ExitStack()
         self._lock = RLock()
@@ -125,6 +128,15 @@ class Machine(ABC):
             verifier.upload(tests, "/tests")
         return verifier
 
+    def _start_entrypoint(self) -> None:
+        """As the image's user and in the image's folder, whichever the agent is given."""
+        script = f"cd {quote(self._image_workdir)}; set -- {join(self.entrypoint)}\n{ENTRYPOINT.read_text()}"
+        result = self.exec(script, timeout=PATIENCE, user=self.image_user or "root")
+        if result.exit_code:
+            raise SandboxError(
+                f"The image's ENTRYPOINT exited with {result.exit_code}: {result.output[-2000:]}"
+            )
+
     def _await_health(self, check: Healthcheck) -> None:
         grace_ends = time.monotonic() + check.start_period
         failures = 0
@@ -163,8 +175,8 @@ class Machine(ABC):
             self.write(path, text.encode(errors="replace"))
         if self.entrypoint or place.healthcheck:
             self.gateway.apply(place.network)
-        if self.entrypoint:  # with the arguments that Harbor gives it
-            self.exec(f"{join([*self.entrypoint, 'sh', '-c', 'sleep infinity'])} &", timeout=PATIENCE)
+        if self.entrypoint:
+            self._start_entrypoint()
         if place.healthcheck:
             self._await_health(place.healthcheck)
         self.gateway.apply(place.agent_network or place.network)

@@ -27,11 +27,14 @@ class Solution:
     env: Mapping[str, str] = field(default_factory=dict)
     allowed: Mapping[str, str] = field(default_factory=dict, repr=False)
 
-    def __call__(self, episode: "Episode") -> None:
+    def upload(self, sandbox: Any) -> None:
         files = {f"/solution/{path.relative_to(self.folder)}": path for path in included_files(self.folder)}
         executable = [target for target, path in files.items() if is_executable(path)]
         contents = {target: path.read_bytes() for target, path in files.items()}
-        upload(episode.sandbox, contents, {"/solution/solve.sh", *executable})
+        upload(sandbox, contents, {"/solution/solve.sh", *executable})
+
+    def __call__(self, episode: "Episode") -> None:
+        self.upload(episode.sandbox)
         # Expanded only now, so that no other agent needs the solution's variables.
         env = {"DEBIAN_FRONTEND": "noninteractive", **expand(self.env, self.allowed)}
         episode.bash("/solution/solve.sh", timeout=math.inf, env=env)

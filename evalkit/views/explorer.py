@@ -96,6 +96,8 @@ class Explorer(anywidget.AnyWidget):
         if not hasattr(self, f"_on_{action}"):
             raise EvalkitError(f"The explorer has no action {action!r}.")
         self._act(action, values, patience=math.inf)
+        if self._notice and self._notice.tone == "failed":
+            raise EvalkitError(self._notice.text)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The widget, and the same job as plain HTML for wherever there is no kernel."""
@@ -172,7 +174,7 @@ class Explorer(anywidget.AnyWidget):
         self.page = str(render("explorer", "screen", self._task or "", body, watching))
 
     def _unfinished(self) -> bool:
-        return self.job.running or (not self.job.stopped and len(self.job.trials) < self.job.planned)
+        return self.job.running or len(self.job.trials) < self.job.planned  # a stopped run may be resumed
 
     def _top(self) -> Markup:
         parts = [part.name for part in self._parts]
@@ -239,7 +241,7 @@ class Explorer(anywidget.AnyWidget):
         self._selection.metadata.pop(unquote(value), None)
 
     def _on_search(self, search: str = "", value: str = "") -> None:
-        self._selection.search.look_for((search or value).strip())
+        self._selection.look_for((search or value).strip())
 
     def _on_more(self, value: str = "") -> None:
         self._most += 4 * PAGE
@@ -260,6 +262,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _on_label(self, attempt: str, label: str = "", note: str = "", score: str = "") -> None:
         self.job.label(str(self._task), int(attempt), label.strip(), note.strip(), score)  # type: ignore[arg-type]
+        self._selection.read_labels()
         self._notice = Notice("Saved with the job.", "passed", attempt)
 
     def _on_replay(self, attempt: str, step: str, command: str = "") -> None:

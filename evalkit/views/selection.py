@@ -30,6 +30,22 @@ class Selection:
             "passed": (trials["score"] == 1) & is_bounded(trials),
         }
         self.search.reload()
+        self.read_labels()
+
+    def look_for(self, words: str) -> None:
+        self.search.look_for(words)
+        self.read_labels()
+
+    def read_labels(self) -> None:
+        """They change while the explorer is open, so the search keeps no copy of them."""
+        wanted = self.search.words.casefold()
+        labels = self.job.labels[["task", "attempt", "label", "note"]].to_numpy().tolist() if wanted else []
+        found = {
+            (task, attempt)
+            for task, attempt, *texts in labels
+            if any(isinstance(text, str) and wanted in text.casefold() for text in texts)
+        }
+        self._labelled = bool(found) and self.all.set_index(["task", "attempt"]).index.isin(found)
 
     def trials(self, *ignoring: str) -> pd.DataFrame:
         """The chosen trials. A chart ignores its own filter, so that the other choices stay in sight."""
@@ -47,5 +63,5 @@ class Selection:
             if f"metadata.{column}" not in ignoring:
                 chosen = chosen & (groups_of(self.all, column).astype(str) == value)
         if self.search.words:
-            chosen = chosen & pd.Series(self.search.matches, self.all.index, bool)
+            chosen = chosen & (pd.Series(self.search.matches, self.all.index, bool) | self._labelled)
         return chosen

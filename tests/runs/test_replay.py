@@ -1,6 +1,7 @@
 import pytest
 
 import evalkit as ek
+from tests.support.harbor_tasks import write_task
 from tests.support.model_server import call, script
 from tests.support.trials import question
 
@@ -70,3 +71,9 @@ def test_a_masked_secret_is_flagged_in_a_replay_and_fails_no_regrade(bwrap, tmp_
         assert "masked" in then.differences[0].what
     (again,) = ek.regrade(job, tmp_path / "again", tasks=tasks).trials.itertuples()
     assert (job.scores, again.failure, "masked" in again.error) == ({"q": [1]}, "judge", True)
+
+
+def test_a_tasks_solution_is_replayed_in_the_kind_of_sandbox_that_it_ran_in(bwrap, tmp_path):
+    job = ek.run(write_task(tmp_path / "task"), "oracle", sandbox="bwrap-host", out=tmp_path / "job")
+    with ek.replay(job, job.trials["task"][0]) as then:
+        assert (then.sandbox.kind, then.differences) == ("bwrap-host", [])

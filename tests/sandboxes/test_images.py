@@ -186,3 +186,25 @@ def test_pruning_removes_only_containers_whose_owner_has_gone(base_image, tmp_pa
         prune_cache()
         assert sandbox.exec("true").exit_code == 0
     assert subprocess.run(["podman", "container", "exists", orphan]).returncode == 1
+
+
+SERVICE = """\
+#!/bin/sh
+[ -z "$BROKEN" ] || { echo "no settings"; exit 3; }
+echo "$(id -un) $PWD" >index.html
+python3 -m http.server --bind 127.0.0.1 8000 &
+exec "$@"
+"""
+
+
+@pytest.mark.parametrize("kind", ["bwrap", "podman"], indirect=True)
+def test_an_entrypoints_service_is_up_first_or_the_start_fails(start, kind, folder):
+    lines = f'FROM {BASE_IMAGE}\nWORKDIR /srv\nCOPY serve /\nENTRYPOINT ["/serve"]\n'
+    context = folder({"Dockerfile": lines, "serve": SERVICE})
+    sandbox = start(context=context, workdir="/app", user="nobody" if kind == "podman" else None)
+    page = sandbox.exec(
+        "exec 3<>/dev/tcp/127.0.0.1/8000; printf 'GET / HTTP/1.0\\r\\n\\r\\n' >&3; tail -1 <&3"
+    )
+    assert page.output == "root /srv\n"
+    with pytest.raises(SandboxError, match="ENTRYPOINT exited with 3: no settings"):
+        start(context=context, env={"BROKEN": "1"})

@@ -51,13 +51,13 @@ def test_a_replay_runs_the_users_command_in_the_rebuilt_sandbox(hasty):
     explorer.act("replay", attempt="1", step="2", command="echo kept > /tmp/note")
     explorer.act("replay", attempt="1", step="2", command="tr a-z A-Z < /tmp/note")
     text = Page(explorer.page).text
-    assert "Every command gave what it gave then" in text and "KEPT" in text
+    assert "Every recorded command gave what it gave then" in text and "KEPT" in text
     explorer.close()
 
 
 def test_what_goes_wrong_is_said_on_the_page(job):
     explorer = ek.explore(job, "t0")
-    explorer.act("replay", attempt="1", step="1")
+    explorer._receive("replay", attempt="1", step="1")  # as from a click
     assert "A replay needs t0's files" in Page(explorer.page).text
 
 
@@ -70,8 +70,17 @@ def test_a_mistaken_action_leaves_the_explorer_working(job):
     explorer = ek.explore(job)
     with pytest.raises(ek.EvalkitError, match="no action 'filter'"):
         explorer.act("filter", value="failed")
-    explorer.act("by", value="knid")
-    assert "Did you mean 'kind'" in Page(explorer.page).text
+    with pytest.raises(ek.EvalkitError, match="Did you mean 'kind'"):
+        explorer.act("by", value="knid")
+    assert len(explorer.selection) == 12
+
+
+def test_search_finds_labels_and_notes(job):
+    explorer = ek.explore(job, "t1")
+    explorer.act("label", attempt="2", label="Substring", note="York is not New York")
+    for words in ("substring", "new york"):
+        explorer.act("search", search=words)
+        assert explorer.selection[["task", "attempt"]].to_numpy().tolist() == [["t1", 2]]
 
 
 def test_a_widget_has_a_static_rendering(job):
@@ -125,8 +134,11 @@ def test_in_jupyterlab(hasty, tmp_path):
         call.locator("summary").click()
         expect(call.locator(".output")).to_be_visible()
         attempt.get_by_label("Label").fill("too hasty")
+        attempt.get_by_text("Replay in a new sandbox").click()
+        attempt.get_by_label("Command").fill("not yet sent")
         attempt.get_by_role("button", name="Save").click()
         expect(attempt.get_by_role("status")).to_have_text("Saved with the job.")
+        expect(attempt.get_by_label("Command")).to_have_value("not yet sent")
         expect(call.locator(".output")).to_be_visible()
 
         expect(control.locator("mjx-container")).to_have_count(1)

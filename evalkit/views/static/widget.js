@@ -8,20 +8,30 @@ function render({ model, el }) {
     model.send({ action, ...values });
   };
 
+  const drafts = new WeakSet(); // the fields that hold something not yet sent
+
   function show() {
     // Whatever the reader had unfolded, typed or focused survives a new rendering of the same screen.
     const screen = () => root.firstElementChild?.dataset.screen;
     const [before, focused] = [screen(), root.contains(document.activeElement) && document.activeElement];
     const folds = new Map(named(root, "details").map(([name, fold]) => [name, fold.open]));
     const controls = "input, select, button";
-    const focus = named(root, controls).find(([, control]) => control === focused)?.[0];
+    const old = named(root, controls);
     if (window.ekPlotly) releaseFigures(root, window.ekPlotly);
     root.innerHTML = model.get("page");
     if (screen() === before) {
       for (const [name, fold] of named(root, "details")) fold.open = folds.get(name) ?? fold.open;
-      const control = new Map(named(root, controls)).get(focus);
-      if (focused.name === "search" && control) control.value = focused.value;
-      control?.focus({ preventScroll: true });
+      const now = new Map(named(root, controls));
+      for (const [name, was] of old) {
+        const control = now.get(name);
+        if (drafts.has(was) && control?.name === was.name) {
+          control.value = was.value;
+          drafts.add(control);
+        }
+        if (was !== focused) continue;
+        control?.focus({ preventScroll: true });
+        if (was.selectionStart != null && control?.type === was.type) control.setSelectionRange(was.selectionStart, was.selectionEnd);
+      }
     } else if (focused) {
       root.querySelector("button")?.focus({ preventScroll: true });
       root.firstElementChild.firstElementChild.scrollIntoView({ block: "nearest" });
@@ -53,6 +63,10 @@ function render({ model, el }) {
     if (button) send(button.dataset.action, { value: button.value });
   });
   root.addEventListener("change", ({ target }) => target.dataset.action && send(target.dataset.action, { value: target.value }));
+  root.addEventListener("input", ({ target }) => {
+    if (target.form) drafts.add(target);
+    if (target.type === "search" && !target.value && target.defaultValue) target.form.requestSubmit();
+  });
   // JupyterLab cancels what Enter does in a cell's inputs, and other keys are its shortcuts.
   root.dataset.lmSuppressShortcuts = "true";
   root.addEventListener("keydown", (event) => {
@@ -62,10 +76,13 @@ function render({ model, el }) {
   });
   root.addEventListener("submit", (event) => {
     event.preventDefault();
+    for (const field of event.target.elements) drafts.delete(field);
     send(event.target.dataset.submit, Object.fromEntries(new FormData(event.target)));
   });
   // The browser does the polling, so it ends when nobody is looking.
-  const timer = setInterval(() => root.querySelector("[data-watching]") && model.send({ action: "refresh" }), 2000);
+  const choosing = () => CSS.supports("selector(:open)") && root.querySelector("select:open");
+  const poll = () => root.querySelector("[data-watching]") && !choosing() && model.send({ action: "refresh" });
+  const timer = setInterval(poll, 2000);
   show();
   model.send({ action: "shown" });
   return () => clearInterval(timer);
