@@ -37,9 +37,9 @@ def fingerprint(agent: Any, *settings: Any) -> str:
     return digest([_describer_for(agent).describe(agent), settings])
 
 
-def task_fingerprint(judge: Any, task: str) -> str:
-    """For one of many tasks. Of a dict by task only its own entry counts, and other long data not at all."""
-    return digest(_describer_for(judge, task).describe(judge))
+def task_fingerprint(judge: Any, *names: str) -> str:
+    """For one of many tasks. Of a dict, only its entry under one of its `names` counts, if it has one."""
+    return digest(_describer_for(judge, names).describe(judge))
 
 
 def globals_read(agent: Any) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def is_users(definition: Any) -> bool:
     return not (getattr(sys.modules.get(name), "__file__", None) or "").startswith(_LIBRARIES)
 
 
-def _describer_for(agent: Any, task: str | None = None) -> "_Describer":
+def _describer_for(agent: Any, task: tuple[str, ...] = ()) -> "_Describer":
     """One function may change what another reads, so a first pass finds every change."""
     first = _Describer(task=task)
     first.describe(agent)
@@ -75,7 +75,7 @@ def _describer_for(agent: Any, task: str | None = None) -> "_Describer":
 
 
 class _Describer:
-    def __init__(self, earlier: "_Describer | None" = None, task: str | None = None) -> None:
+    def __init__(self, earlier: "_Describer | None" = None, task: tuple[str, ...] = ()) -> None:
         self._task = task
         self.named: set[str] = set(earlier.named) if earlier else set()  # by the user's code
         self._seen: dict[int, Any] = {}
@@ -91,10 +91,10 @@ class _Describer:
         self._seen[id(value)] = value  # kept alive, so that its id is not used again
         if isinstance(version := inspect.getattr_static(value, "fingerprint", None), str):
             return version
-        if self._task and isinstance(value, dict) and self._task in value:
-            return self.describe(value[self._task])
+        if isinstance(value, dict) and (own := [value[name] for name in self._task if name in value]):
+            return self.describe(own)
         if self._task and isinstance(value, dict | list | tuple | set | frozenset) and len(value) > 100:
-            return "long"
+            return "long"  # or a run would read it through once for each task
         if isinstance(value, SimpleNamespace | Namespace):  # a script's options also say how much to run
             held = {name: each for name, each in vars(value).items() if name in self.named}
             return self.describe(_without(held, self.changed, "."))

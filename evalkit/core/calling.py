@@ -1,6 +1,5 @@
 """Calling the functions that users bring, plain or `async`."""
 
-import ctypes
 import inspect
 import threading
 from collections.abc import Callable
@@ -37,10 +36,3 @@ def blocking(function: Callable[P, T]) -> Callable[P, T]:
         return in_thread(function, *arguments, **keywords)
 
     return wrapper
-
-
-def interrupt(thread: threading.Thread) -> None:
-    """Raise SystemExit in a thread once it next runs Python, so that no endless loop slows the run."""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
-    )

@@ -14,21 +14,33 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import greenback
 
-from evalkit.core.calling import LOOP_THREAD, interrupt, when_held_up
+from evalkit.core.background import Background, interrupt
+from evalkit.core.calling import LOOP_THREAD, when_held_up
 from evalkit.core.errors import TrialError
 
-MOST_THREADS = 10_000  # each trial may be waiting for several blocking calls
+MOST_THREADS = 10_000  # for asyncio.to_thread, whose usual few would cap the trials at once
 GLANCE = 0.05  # seconds between looks at whose task is running
 PATIENCE = 2.0  # seconds for the loop to answer before it counts as blocked
 ADVICE = "Await that call instead, wrap it in asyncio.to_thread, or make the function a plain `def`."
 
+
+@dataclass(eq=False)
+class _Call:
+    """One call of an `async` function from plain code."""
+
+    threads: WeakSet[Background] = field(default_factory=WeakSet)  # those that make its blocking calls
+    ended: bool = False
+
+
 # The calls that the running code is part of, the outermost first: an agent's, then that of its async tool.
-_calls: ContextVar[tuple[object, ...]] = ContextVar("calls", default=())
+_calls: ContextVar[tuple[_Call, ...]] = ContextVar("calls", default=())
 _loops: dict[int, "_SharedLoop"] = {}  # by process, since a fork does not copy the thread
 _choosing, _one_warning = threading.Lock(), threading.Lock()
 
@@ -46,13 +58,16 @@ def in_thread(function: Callable[..., Any], /, *arguments: Any, **keywords: Any)
     """From plain code on the loop: a blocking call, during which the loop's other tasks go on."""
     if not greenback.has_portal():  # a callback, which is part of no task
         return function(*arguments, **keywords)
-    return greenback.await_(asyncio.to_thread(function, *arguments, **keywords))
+    thread = Background(partial(function, *arguments, **keywords))
+    for call in _calls.get():
+        call.threads.add(thread)
+    return greenback.await_(asyncio.wrap_future(thread))
 
 
 class _SharedLoop:
     def __init__(self) -> None:
         self.given_up = self._exiting = False
-        self._calls_of: WeakKeyDictionary[asyncio.Task[Any], tuple[object, ...]] = WeakKeyDictionary()
+        self._calls_of: WeakKeyDictionary[asyncio.Task[Any], tuple[_Call, ...]] = WeakKeyDictionary()
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(MOST_THREADS))
         self._loop.set_task_factory(self._task)
@@ -63,9 +78,9 @@ class _SharedLoop:
         atexit.register(self._stop)
 
     def run(self, awaitable: Awaitable[Any]) -> Any:
-        call, outer = object(), _calls.get()
+        call, outer = _Call(), _calls.get()
         token = _calls.set((*outer, call))
-        future = asyncio.run_coroutine_threadsafe(_awaited(awaitable), self._loop)
+        future = asyncio.run_coroutine_threadsafe(_undisturbed(awaitable, call), self._loop)
         _calls.reset(token)
         try:
             self._watch(future, call, outermost=not outer)
@@ -74,7 +89,7 @@ class _SharedLoop:
             self._end(future, call)
             raise
 
-    def _watch(self, future: Future[Any], call: object, outermost: bool) -> None:
+    def _watch(self, future: Future[Any], call: _Call, outermost: bool) -> None:
         """A little at a time, since a thread can be abandoned only while it runs Python."""
         looked, held_up = time.monotonic(), 0.0
         while not wait([future], GLANCE).done:
@@ -86,29 +101,31 @@ class _SharedLoop:
                 when_held_up.get()(looked - before)
                 held_up += looked - before
                 if held_up > PATIENCE and _one_warning.acquire(blocking=False):
-                    message = (
-                        "An `async` function is making a blocking call, which holds up the other trials."
-                    )
+                    message = "A blocking call in an `async` function holds up the other trials."
                     logging.getLogger("evalkit").warning(f"{message} {ADVICE}")
 
-    def _end(self, future: Future[Any], call: object) -> None:
+    def _end(self, future: Future[Any], call: _Call) -> None:
         """Cancel what a failed call began. One that succeeds may leave tasks that later calls share."""
 
         def cancel_tasks() -> None:
             for task, calls in list(self._calls_of.items()):
                 if call in calls:
                     task.cancel()
+            for thread in list(call.threads) if abandoned else ():
+                thread.abandon()
 
+        call.ended = True
+        abandoned = future.cancel()
         self._loop.call_soon_threadsafe(cancel_tasks)
-        if future.cancel() and self._is_blocked_by(call):
+        if abandoned and call in self._running() and self._is_blocked_by(call):
             interrupt(self._thread)
             self.given_up |= self._is_blocked_by(call)
 
-    def _running(self) -> tuple[object, ...]:
+    def _running(self) -> tuple[_Call, ...]:
         task = asyncio.current_task(self._loop)
         return self._calls_of.get(task, ()) if task else ()
 
-    def _is_blocked_by(self, call: object) -> bool:
+    def _is_blocked_by(self, call: _Call) -> bool:
         answered = threading.Event()
         self._loop.call_soon_threadsafe(answered.set)
         return not answered.wait(PATIENCE) and call in self._running()
@@ -133,3 +150,13 @@ class _SharedLoop:
 
 async def _awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
+
+
+async def _undisturbed(awaitable: Awaitable[Any], call: _Call) -> Any:
+    try:
+        return await awaitable
+    except asyncio.CancelledError:
+        if call.ended or not (task := asyncio.current_task()) or not task.cancelling():
+            raise
+        message = "Other code cancelled this task. On a shared loop, cancel only your own tasks."
+        raise TrialError(message, "EventLoopCancelledError") from None

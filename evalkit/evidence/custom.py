@@ -116,10 +116,7 @@ class OwnChain:
         fitting = [value for value in values if _agrees(self.key, value) or _is_part(value, self.key)]
         if len(fitting) < len(values):
             return "ambiguous" if fitting else "wrong", f"{gives}."
-        words = set(re.findall(r"\w+", _bare(self.key))) - {
-            "and",
-            *re.findall(r"\w+", _bare(" ".join(values))),
-        }
+        words = _words(self.key) - _words(" and ".join([*values, ""]))
         if words and not any(_agrees(self.key, value) for value in values):
             return "ambiguous", f"{gives}, and the key says more."
         return "ok", ""
@@ -140,9 +137,10 @@ class OwnChain:
 def _agrees(key: str, value: str) -> bool:
     """A figure may be rounded, but it keeps its sign."""
     if figure := NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip()):
-        margin = 0.5 * 10 ** -len(figure[3] or "") + 1e-9
-        close = abs(float(figure[2]) * (-1 if figure[1] else 1) - float(value)) <= margin
-        return close or matches(value, key)
+        wanted = float(figure[2]) * (-1 if figure[1] else 1)
+        margin = 0.5 * 10 ** -len(figure[3] or "") if figure[3] or abs(wanted) >= 10 else 0  # 0 is not 0.4
+        results = [float(value), 100 * float(value)] if "%" in key else [float(value)]
+        return any(abs(wanted - result) <= margin + 1e-9 for result in results) or matches(value, key)
     same_truth = TRUTHS.get(key.lower(), key) == TRUTHS.get(value.lower(), value)
     return same_truth or mentions(_bare(value), _bare(key)) or matches(value, key)
 
@@ -150,6 +148,10 @@ def _agrees(key: str, value: str) -> bool:
 def _is_part(value: str, key: str) -> bool:
     is_figure = NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip())
     return not is_figure and mentions(_bare(key), _bare(value))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"(\.\d*?)0+\b", r"\1", plain(_bare(text)))))  # 12.40 is 12.4
 
 
 def _bare(text: str) -> str:

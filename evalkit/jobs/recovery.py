@@ -76,13 +76,14 @@ def progress(job: Path) -> tuple[int, bool, str | None]:
 
 
 def configuration(job: Path, trial: str) -> dict[str, Any]:
-    """The RunInfo fields that a Harbor job's config.json gives, and the result of one of its trials."""
+    """The RunInfo fields that all of a Harbor job's agents share, from its config.json and one trial."""
     config = _json(job / "config.json")
-    settings = _dig(config, dict, "agents", 0, "kwargs") or {}
+    first, *others = [_dig(agent, dict, "kwargs") or {} for agent in _dig(config, list, "agents") or [None]]
+    settings = {name: value for name, value in first.items() if all(one.get(name) == value for one in others)}
     for name, value in (_dig(config, dict) or {}).items():
         if name.endswith("timeout_multiplier") and value not in (None, 1):
             settings[name] = value
-    if version := _dig(_json(job / trial / "result.json"), str, "agent_info", "version"):
+    if not others and (version := _dig(_json(job / trial / "result.json"), str, "agent_info", "version")):
         settings["agent_version"] = version
     sandbox = _dig(config, str, "environment", "type")
     return {

@@ -54,6 +54,7 @@ class TableJob(Job):
             _refuse_other_repeats(table, given[others], origin)
         table["error"] = _texts(table["error"].mask(table["error"].astype(str).str.lower().isin(_NO_ERROR)))
         self.counts_from_zero = bool(table["attempt"].min() == 0)
+        self._in_row_order = bool(table["attempt"].isna().any()) and "trial" not in given
         table["attempt"] = _attempts(table, origin)
         table["trial"] = table["task"] + "__" + table["attempt"].astype(str)
         if "trial" in given and (names := _texts(given["trial"])).notna().all() and names.is_unique:
@@ -93,12 +94,12 @@ class TableJob(Job):
         super()._label(position, entry | {"row": self._contents[position]})
 
     def _labels(self) -> Iterator[dict[str, Any]]:
-        """Trials are named by their order, which a sort in a spreadsheet changes."""
+        """With no numbers of their own, attempts go by their order, which a sort in a spreadsheet changes."""
         if entries := list(super()._labels()):
             moved = dict(zip(self._contents, self._positions, strict=True))
             for entry in entries:
                 place = entry["task"], entry["attempt"]
-                if self._contents[self._positions[place]] != entry["row"]:
+                if self._in_row_order and self._contents[self._positions[place]] != entry["row"]:
                     place = moved.get(entry["row"], place)
                 yield entry | {"attempt": place[1]}
 

@@ -202,7 +202,8 @@ class JobWriter:
                 yield record, attempts
             elif self._scored and self._has_new_judge(record):
                 raise EvalkitError(
-                    f"Cannot resume {self.path}: the judge of {task.id} has changed. {_ELSEWHERE}"
+                    f"Cannot resume {self.path}: the judge of {task.id} has changed, "
+                    f"or a value that it reads has. {_ELSEWHERE}"
                 )
             elif task.hash == record.hash:
                 now = TaskRecord.of(task)

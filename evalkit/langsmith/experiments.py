@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain, count
 from typing import Any
 
 from evalkit.core import EvalkitError, RunInfo, Trial
@@ -41,9 +42,8 @@ def push(job: Any, experiment: str | None = None, dataset: str | None = None) ->
     if len(job.split()) > 1:
         raise EvalkitError(f"{job.name} has several agents or models. Push each of `job.split()`.")
     with connect() as service:
-        if not experiment:
-            _refuse_namesake(service, job)
-        target = Experiment(service, job.name, job.info, job.tasks, experiment, dataset)
+        experiment = experiment or usual_name(service, job.name, job.info, job)
+        target = Experiment(service, experiment, job.info, job.tasks, dataset)
         target.take_stock()
         rows = list(job.trials[["task", "attempt", "trial"]].itertuples(index=False))
         for start in range(0, len(rows), TRIALS_AT_ONCE):
@@ -63,17 +63,23 @@ def _version(info: RunInfo) -> str:
     return digest([info.agent, info.model, info.fingerprint])[:6]
 
 
-def _refuse_namesake(service: Service, job: Job) -> None:
+def usual_name(service: Service, job_name: str, info: RunInfo, job: Job | None) -> str:
+    """After the job and its agent, with a number if other jobs have that name too."""
+    first = f"{job_name}-{_version(info)}"
+    names = chain([first], (f"{first}-{number}" for number in count(2)))
+    return next(name for name in names if not _holds_another(service, name, job))
+
+
+def _holds_another(service: Service, name: str, job: Job | None) -> bool:
     """A job's scores never change, so a scored trace that it lacks is another job's."""
-    if not (project := service.find_project(f"{job.name}-{_version(job.info)}")):
-        return
-    ours = {trace_id(project.id, job.trial(*key)) for key in job.trials[["task", "attempt"]].to_numpy()}
-    others = {run["trace_id"] for run in service.runs(project, "TRACE_ID", is_root=True)} - ours
-    if next(service.feedback(sorted(others), REWARD), None):
-        raise EvalkitError(
-            f"The experiment {project.name!r} holds another job called {job.name}. "
-            "Name one for this job with --experiment."
-        )
+    if not (project := service.find_project(name)):
+        return False
+    others = {run["trace_id"] for run in service.runs(project, "TRACE_ID", is_root=True)}
+    if job and others:
+        others -= {
+            trace_id(project.id, job.trial(*key)) for key in job.trials[["task", "attempt"]].to_numpy()
+        }
+    return any(service.feedback(sorted(others), REWARD))
 
 
 class Experiment:
@@ -82,15 +88,13 @@ class Experiment:
     def __init__(
         self,
         service: Service,
-        job_name: str,
+        name: str,
         info: RunInfo,
         tasks: Mapping[str, TaskRecord],
-        name: str | None = None,
         dataset: str | None = None,
     ) -> None:
         self._service, self._tasks, self._mask = service, tasks, Masker()
-        version = _version(info)
-        self.name = name or f"{job_name}-{version}"
+        self.name, version = name, _version(info)
         project = service.find_project(self.name)
         if project and project.metadata.get("evalkit_agent", version) != version:
             raise EvalkitError(

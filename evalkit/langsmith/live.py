@@ -5,11 +5,14 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from evalkit.core import RunInfo, Task, Trial
+from evalkit.jobs import load_job
+from evalkit.jobs.layout import read_manifest
 from evalkit.jobs.trial_folder import trial_name
 from evalkit.langsmith.datasets import records
-from evalkit.langsmith.experiments import TRIALS_AT_ONCE, Experiment
+from evalkit.langsmith.experiments import TRIALS_AT_ONCE, Experiment, usual_name
 from evalkit.langsmith.service import Service, Unavailable, brief, explained
 
 BACKLOG = 2000  # trials that may wait in memory
@@ -19,13 +22,15 @@ log = logging.getLogger("evalkit")
 
 
 @contextmanager
-def live_tracer(job_name: str, info: RunInfo, tasks: Iterable[Task]) -> Iterator[Callable[[Trial], None]]:
+def live_tracer(out: str | Path, info: RunInfo, tasks: Iterable[Task]) -> Iterator[Callable[[Trial], None]]:
     """Gives `on_trial`, which sets `trace_url` and returns at once. Wrong settings raise at the start."""
-    service = Service()
-    later = f"The job has every result, and `evalkit langsmith push` sends what {job_name} lacks there."
+    service, job = Service(), Path(out)
+    later = f"The job has every result, and `evalkit langsmith push` sends what {job.name} lacks there."
     try:
         with explained(service):
-            experiment = Experiment(service, job_name, info, {task.id: task for task in records(tasks)})
+            begun = load_job(job) if job.is_dir() and read_manifest(job) else None
+            name = usual_name(service, job.name, info, begun)
+            experiment = Experiment(service, name, info, {task.id: task for task in records(tasks)})
     except Unavailable as error:
         log.warning(f"Tracing is off: {brief(error.__cause__ or error)} {later}")
         experiment = None

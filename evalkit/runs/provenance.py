@@ -69,9 +69,9 @@ def judge_codes(tasks: Iterable[Task]) -> dict[str, str]:
     codes = {}
     for task in tasks:
         if isinstance(task.judge, TrajectoryScorer):
-            codes[task.id] = task_fingerprint(task.judge.assertions, task.id)[:12]
+            codes[task.id] = task_fingerprint(task.judge.assertions, task.id, task.question)[:12]
         elif task.judge and is_users(getattr(task.judge, "func", task.judge)):
-            codes[task.id] = task_fingerprint(task.judge, task.id)[:12]
+            codes[task.id] = task_fingerprint(task.judge, task.id, task.question)[:12]
     return codes
 
 

@@ -153,7 +153,7 @@ def _stop_rules(
 
 def _tracer(path: Path, info: RunInfo, tasks: list[Task], wanted: bool) -> AbstractContextManager[Any]:
     # The one call upwards: LangSmith sits above runs, and is loaded only when tracing is asked for.
-    return import_module("evalkit.langsmith").live_tracer(path.name, info, tasks) if wanted else nullcontext()
+    return import_module("evalkit.langsmith").live_tracer(path, info, tasks) if wanted else nullcontext()
 
 
 def _refuse_misspelt(loading: dict[str, Any]) -> None:

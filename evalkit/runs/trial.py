@@ -27,10 +27,10 @@ from evalkit.core import (
     Verdict,
     World,
 )
+from evalkit.core.background import Background
 from evalkit.core.calling import call, when_held_up
 from evalkit.judges import Matcher, grade, judge_name
 from evalkit.runs import collect
-from evalkit.runs.background import Background
 from evalkit.runs.faults import JUDGE_STUCK, agents_fault, fault_of, judges_fault
 from evalkit.runs.lazy_sandbox import LazySandbox
 

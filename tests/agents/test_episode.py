@@ -231,18 +231,20 @@ def test_a_call_is_recorded_as_it_was_made():
 
 def test_one_async_trials_blocking_call_costs_the_others_no_marks(tmp_path, monkeypatch):
     monkeypatch.setattr(event_loop, "PATIENCE", 0.3)
-    waiting, released = asyncio.Event(), threading.Event()
+    arrived, waiting, released = asyncio.Event(), asyncio.Event(), threading.Event()
 
     async def agent(episode):
         if episode.task_id == "blocks":
+            arrived.set()
             await waiting.wait()
             released.wait()
-        elif episode.task_id == "beside":
+        else:
+            await arrived.wait()
             waiting.set()
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.2)
         return "42"
 
-    tasks = [question("blocks", timeout=4), question("beside", timeout=2)]
+    tasks = [question("blocks", timeout=6), question("beside", timeout=4)]
     try:
         first = run(tasks, agent, out=tmp_path)
         assert first.trials["error"].str.partition(":")[0].tolist() == [
@@ -271,3 +273,37 @@ def test_an_async_agent_that_exits_takes_its_tasks_with_it_and_leaves_the_loop()
     assert attempt(exits).fault.kind == "SystemExit"
     assert cancelled.wait(60)
     assert attempt(lambda episode: asyncio.sleep(0, "42")).score == 1
+
+
+def test_an_async_trial_that_another_cancels_is_errored(tmp_path):
+    waiting = asyncio.Event()
+
+    async def agent(episode):
+        if episode.task_id == "waits":
+            waiting.set()
+            await asyncio.sleep(600)
+        await waiting.wait()
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        return "42"
+
+    job = run([question("tidies"), question("waits")], agent, out=tmp_path)
+    assert (job.scores, job.errored) == ({"tidies": [1]}, 1)
+
+
+def test_an_async_agents_endless_tool_is_ended_at_the_deadline():
+    ended = threading.Event()
+
+    def poll():
+        try:
+            while not ended.wait(0.01):
+                pass
+        finally:
+            ended.set()
+
+    async def agent(episode):
+        return episode.call("poll")
+
+    task = question(world=lambda stage: World(tools=[Tool("poll", "Wait.", {}, poll)]))
+    assert attempt(agent, task, limits={"timeout": 2}).fault.kind == "AgentTimeoutError"
+    assert ended.wait(60)

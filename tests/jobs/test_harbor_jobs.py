@@ -218,6 +218,7 @@ def test_one_agent_with_two_settings_is_two_agents(tmp_path):
     for parts in (job.split(), job.refresh().split()):
         scores = {part.info.agent: part.scores["a"] for part in parts}
         assert scores == {"terminus effort=low": [0], "terminus effort=high": [1]}
+        assert [part.info.settings for part in parts] == [{"turns": 9}] * 2
 
 
 def test_pooling_two_versions_of_an_agent_warns(tmp_path, caplog):

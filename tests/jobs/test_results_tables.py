@@ -147,3 +147,8 @@ def test_equal_rows_keep_a_label_each(tmp_path):
     job.label("q", 2, "first")
     job.label("q", 3, "second")
     assert from_text(tmp_path, "task,score\nq,0\nq,0\nq,1\n").labels["attempt"].tolist() == [1, 2]
+
+
+def test_a_label_stays_with_a_numbered_attempt_whose_score_is_corrected(tmp_path):
+    from_text(tmp_path, "task,attempt,score\nq,1,0\nq,2,0\n").label("q", 1, "misjudged")
+    assert from_text(tmp_path, "task,attempt,score\nq,1,1\nq,2,0\n").labels["attempt"].tolist() == [1]

@@ -346,9 +346,12 @@ def test_a_trial_comes_back_with_the_task_that_it_ran(server, tmp_path):
 def test_jobs_of_one_name_are_not_mixed_by_push_or_pull(server, job, tmp_path):
     monday, tuesday = (pd.DataFrame({"task": ["a", "b"], "score": [1, score]}) for score in (0, 1))
     name = langsmith.push(monday)["name"]
-    with pytest.raises(EvalkitError, match="holds another job"):
-        langsmith.push(tuesday)
-    for out in (job.path, langsmith.pull(langsmith.push(tuesday, "tuesday")["name"], tmp_path / "copy").path):
+    assert [langsmith.push(each)["name"] for each in (tuesday, monday, tuesday)] == [
+        f"{name}-2",
+        name,
+        f"{name}-2",
+    ]
+    for out in (job.path, langsmith.pull(f"{name}-2", tmp_path / "copy").path):
         with pytest.raises(EvalkitError, match="did not come from"):
             langsmith.pull(name, out)
 
@@ -357,3 +360,9 @@ def test_a_pull_into_the_traced_job_itself_keeps_its_evidence(server, tmp_path):
     job = ek.run("synthetic:2", "nop", out=tmp_path / "job", trace=True)
     (name,) = [project["name"] for project in server.projects.values()]
     assert all(task.evidence for task in langsmith.pull(name, job.path).tasks.values())
+
+
+def test_two_traced_runs_of_one_name_get_an_experiment_each(server, tmp_path):
+    jobs = [ek.run("synthetic:2", "nop", out=tmp_path / day / "job", trace=True) for day in ("one", "two")]
+    pushed = [langsmith.push(job) for job in jobs]
+    assert ([each["runs_sent"] for each in pushed], len(server.projects)) == ([0, 0], 2)

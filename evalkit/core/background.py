@@ -1,12 +1,11 @@
 """Calling the user's code in a way that lets a trial go on without it, should it never return."""
 
+import ctypes
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any
-
-from evalkit.core.calling import interrupt
 
 
 class Background(Future[Any]):
@@ -14,6 +13,7 @@ class Background(Future[Any]):
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         super().__init__()
+        self.set_running_or_notify_cancel()
         self._ending = threading.Lock()
         self._thread = threading.Thread(
             target=copy_context().run, args=(self._run, function, arguments), daemon=True
@@ -34,3 +34,10 @@ class Background(Future[Any]):
         else:
             with self._ending:
                 self.set_result(result)
+
+
+def interrupt(thread: threading.Thread) -> None:
+    """Raise SystemExit in a thread once it next runs Python, so that no endless loop slows the run."""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit)
+    )
