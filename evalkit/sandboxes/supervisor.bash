@@ -5,6 +5,7 @@ unset SUPERVISOR
 exec 4>&2 2>/dev/null
 trap '' HUP INT TERM
 set -m  # each command gets a process group, which `stop` kills
+locale=${LC_ALL+LC_ALL=$LC_ALL} LC_ALL=C  # here, lengths are in bytes. Commands get the image's locale back
 out=4  # where the running command's output goes
 
 # What a command's children print must stay out of later commands' output. So each command has its own
@@ -22,6 +23,7 @@ run() {  # MARK SCRIPT
 launch() {
     exec </dev/null 4>&- 5>&-
     trap : HUP INT TERM
+    [[ ! $locale ]] || export "$locale"
     echo 1000 >/proc/self/oom_score_adj
     eval "$2"
     echo "$1$?"
@@ -52,7 +54,7 @@ drain() {  # Children that still hold a command's pipe can go on writing, to now
 }
 
 show() {  # PATH LIMIT. A short text, the usual case, costs no process.
-    local LC_ALL=C text
+    local text
     [[ -f $1 && -r $1 ]] || return 1
     if IFS= read -r -d '' -n 65536 text <"$1"; then head -c "$2" <"$1"; else printf %s "$text"; fi
 }
@@ -73,11 +75,7 @@ feed() {  # SIZE SCRIPT. Bytes that the script leaves unread must not be taken f
     }
 }
 
-receive() {  # A request's size in bytes comes first. Up to a delimiter, bash would read one byte a call.
-    local LC_ALL=C size
-    IFS= read -r size && read -r -N "$size" request
-}
-
-while receive; do eval "$request"; done
+# A request's size comes first. Up to a delimiter, bash would read one byte a system call.
+while read -r size && read -r -N "$size" request; do eval "$request"; done
 kill -KILL %%
 exit 0

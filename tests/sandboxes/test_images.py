@@ -208,3 +208,10 @@ def test_an_entrypoints_service_is_up_first_or_the_start_fails(start, kind, fold
     assert page.output == "root /srv\n"
     with pytest.raises(SandboxError, match="ENTRYPOINT exited with 3: no settings"):
         start(context=context, env={"BROKEN": "1"})
+
+
+@pytest.mark.parametrize(("line", "said"), [("", "unset"), ("ENV LC_ALL=C.UTF-8", "C.UTF-8")])
+@pytest.mark.parametrize("kind", ["bwrap-host", "bwrap"], indirect=True)
+def test_commands_get_the_images_locale(start, kind, folder, line, said):
+    sandbox = start(context=folder({"Dockerfile": f"FROM {BASE_IMAGE}\n{line}\n"}))
+    assert sandbox.exec("echo 雪 ${LC_ALL-unset}").output == f"雪 {said}\n"

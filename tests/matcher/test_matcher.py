@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evalkit.judges import matcher, matches, rubric
+from evalkit import matcher
+from evalkit.judges import matches, rubric
 
 WHO = "Who has more insurance policies: the richest resident of Indiana, or that of Kentucky?"
 WHICH = "Who is older, Ann Lee or Bob Ray?"
