@@ -3,9 +3,11 @@
 import os
 import platform
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -40,7 +42,10 @@ def call(argv: Sequence[str], doing: str, timeout: float = 120, kind: str | None
         except subprocess.TimeoutExpired:
             raise SandboxError(f"{doing} took over {timeout:g} s.", "EnvironmentStartTimeoutError") from None
         finally:
-            process.terminate()  # rather than kill, so that an engine can clean up after a build
+            process.send_signal(signal.SIGHUP)  # on any other, Podman leaves a build's container mounted
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(10)
+            process.terminate()
     if process.returncode:
         raise SandboxError(f"{doing} failed: {(output + errors).strip()[-2000:]}", kind)
     return output

@@ -127,7 +127,7 @@ def test_limits(engine, monkeypatch, tmp_path):
     ("step", "timeout", "error", "message"),
     [
         ("RUN echo no such luck; false", 60, "SandboxBuildFailedError", "no such luck"),
-        ("RUN sleep 3", 0.5, "EnvironmentStartTimeoutError", "took over 0.5 s"),
+        ("RUN sleep 600", 3, "EnvironmentStartTimeoutError", "took over 3 s"),
     ],
 )
 def test_a_failed_build(base_image, folder, step, timeout, error, message):
@@ -215,3 +215,10 @@ def test_an_entrypoints_service_is_up_first_or_the_start_fails(start, kind, fold
 def test_commands_get_the_images_locale(start, kind, folder, line, said):
     sandbox = start(context=folder({"Dockerfile": f"FROM {BASE_IMAGE}\n{line}\n"}))
     assert sandbox.exec("echo 雪 ${LC_ALL-unset}").output == f"雪 {said}\n"
+
+
+def test_a_program_that_takes_too_long_is_hung_up_on_and_may_clean_up(tmp_path):
+    script = f"trap 'touch {tmp_path}/cleaned; exit' HUP; while :; do sleep 0.05; done"
+    with pytest.raises(SandboxError, match="took over"):
+        programs.call(["env", "--default-signal=HUP", "sh", "-c", script], "Building", timeout=2)
+    assert (tmp_path / "cleaned").exists()
