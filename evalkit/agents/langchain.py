@@ -52,7 +52,7 @@ class LangChainAgent:
             if model:
                 raise as_agents(models.failed_request(error, model)) from error
             if re.search(WRONG_CALLING, str(error)):
-                raise _misfit("has a part that is only async, or only not") from error
+                raise _misfit("mixes async and plain parts in a way that evalkit cannot call") from error
             raise
 
     def _converse(self, graph: Any, episode: Episode, recorder: Any) -> None:
@@ -75,11 +75,7 @@ class LangChainAgent:
             if hasattr(graph, "channels"):
                 state = invoke({"messages": messages, "files": stored}, config)
                 messages, stored = list((state or {}).get("messages", ())), (state or {}).get("files", {})
-                if (
-                    not messages
-                    or messages[-1] == ("user", turn)
-                    or getattr(messages[-1], "type", "") == "human"
-                ):
+                if not messages or _is_the_users(messages[-1]):
                     raise _misfit("does not answer in its state's `messages`")
                 recorder.saw(messages)
                 if stored:
@@ -93,6 +89,10 @@ class LangChainAgent:
 
 def _text(message: Any) -> str:
     return str(message[1] if isinstance(message, tuple) else getattr(message, "text", message))
+
+
+def _is_the_users(message: Any) -> bool:
+    return (message[0] if isinstance(message, tuple) else getattr(message, "type", "")) in ("user", "human")
 
 
 def _misfit(what: str) -> TrialError:
@@ -127,9 +127,8 @@ def _texts_of(mounts: tuple[Mount, ...], digests: tuple[str, ...]) -> dict[str, 
     }
     if sum(file.stat().st_size for file in files.values()) > MAX_VIRTUAL:
         message = f"A built Deep Agent holds the task's files in memory, up to {MAX_VIRTUAL >> 20} MB."
-        raise TrialError(
-            f"{message} Use the agent `deepagents`, which has a sandbox.", "AgentSetupError", True
-        )
+        fix = "Use the agent `deepagents`, which has a sandbox."
+        raise TrialError(f"{message} {fix}", "AgentSetupError", fatal=True)
     return {path: file.read_text(encoding="utf-8", errors="replace") for path, file in files.items()}
 
 

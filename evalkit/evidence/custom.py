@@ -116,7 +116,7 @@ class OwnChain:
         fitting = [value for value in values if _agrees(self.key, value) or _is_part(value, self.key)]
         if len(fitting) < len(values):
             return "ambiguous" if fitting else "wrong", f"{gives}."
-        words = _words(self.key) - _words(" and ".join([*values, ""]))
+        words = _words(self.key) - _words(" ".join(values)) - {"and"}
         if words and not any(_agrees(self.key, value) for value in values):
             return "ambiguous", f"{gives}, and the key says more."
         return "ok", ""
