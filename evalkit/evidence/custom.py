@@ -136,7 +136,7 @@ class OwnChain:
 
 def _agrees(key: str, value: str) -> bool:
     """A figure may be rounded, but it keeps its sign."""
-    if figure := NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip()):
+    if figure := _figure(key, value):
         wanted = float(figure[2]) * (-1 if figure[1] else 1)
         margin = 0.5 * 10 ** -len(figure[3] or "") if figure[3] or abs(wanted) >= 10 else 0  # 0 is not 0.4
         results = [float(value), 100 * float(value)] if "%" in key else [float(value)]
@@ -146,8 +146,12 @@ def _agrees(key: str, value: str) -> bool:
 
 
 def _is_part(value: str, key: str) -> bool:
-    is_figure = NUMBER.fullmatch(value) and FIGURE.fullmatch(plain(key).strip())
-    return not is_figure and mentions(_bare(key), _bare(value))
+    return not _figure(key, value) and mentions(_bare(key), _bare(value))
+
+
+def _figure(key: str, value: str) -> re.Match[str] | None:
+    """The key's figure, if the value is a number too."""
+    return FIGURE.fullmatch(plain(key).strip()) if NUMBER.fullmatch(value) else None
 
 
 def _words(text: str) -> set[str]:

@@ -68,10 +68,12 @@ def judge_codes(tasks: Iterable[Task]) -> dict[str, str]:
     """By task, for a resume to notice an edit to a judge or an assertion that the user gave a task."""
     codes = {}
     for task in tasks:
-        if isinstance(task.judge, TrajectoryScorer):
-            codes[task.id] = task_fingerprint(task.judge.assertions, task.id, task.question)[:12]
-        elif task.judge and is_users(getattr(task.judge, "func", task.judge)):
-            codes[task.id] = task_fingerprint(task.judge, task.id, task.question)[:12]
+        code: Any = task.judge
+        if isinstance(code, TrajectoryScorer):
+            code = code.assertions
+        elif not (code and is_users(getattr(code, "func", code))):
+            continue
+        codes[task.id] = task_fingerprint(code, task.id, task.question)[:12]
     return codes
 
 
